@@ -1,0 +1,84 @@
+import type { Usage } from './usage.js';
+
+export type ErrorCode =
+  | 'INVALID_OPTION'
+  | 'INVALID_ID'
+  | 'DUPLICATE_ID'
+  | 'AGENT_LIMIT'
+  | 'AGENT_NOT_FOUND'
+  | 'AGENT_REMOVED'
+  | 'ALREADY_RUNNING'
+  | 'RUNTIME_CLOSED'
+  | 'WORKSPACE_LOCKED'
+  | 'MAILBOX_FULL'
+  | 'TOO_LARGE'
+  | 'CANCELLED'
+  | 'TIMEOUT'
+  | 'TURN_ENDED'
+  | 'STEP_LIMIT'
+  | 'WORKER_CRASHED'
+  | 'STORE_FAILED'
+  | 'PROVIDER_ERROR'
+  | 'QUOTA_EXHAUSTED'
+  | 'CONTEXT_OVERFLOW'
+  | 'BUDGET_EXCEEDED'
+  | 'INVALID_OUTPUT'
+  | 'INTERNAL';
+
+export interface ErrorDetails {
+  /** The HTTP status, where a server gave one. */
+  status?: number | undefined;
+  cause?: unknown;
+  /** What a turn had used when it failed. */
+  usage?: Usage | undefined;
+  /** The session of a turn that failed. */
+  sessionId?: string | undefined;
+}
+
+/** Every failure that Rookery reports. `code` is stable; the message names the cause and the way out. */
+export class RookeryError extends Error {
+  override readonly name = 'RookeryError';
+  readonly code: ErrorCode;
+  declare readonly status?: number;
+  declare readonly usage?: Usage;
+  declare readonly sessionId?: string;
+
+  constructor(code: ErrorCode, message: string, { cause, status, usage, sessionId }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    if (status !== undefined) this.status = status;
+    if (usage !== undefined) this.usage = usage;
+    if (sessionId !== undefined) this.sessionId = sessionId;
+  }
+}
+
+/** An error as it crosses threads, where a real one would lose its class, code and cause. */
+export interface ErrorData {
+  code: ErrorCode;
+  message: string;
+  status?: number | undefined;
+  cause?: { message: string; code?: unknown } | undefined;
+}
+
+export function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}
+
+/** Keeps a `RookeryError` as it is, and gives anything else a code and some context. */
+export function asRookeryError(thrown: unknown, code: ErrorCode, context: string): RookeryError {
+  if (thrown instanceof RookeryError) return thrown;
+  return new RookeryError(code, `${context}: ${messageOf(thrown)}`, { cause: thrown });
+}
+
+export function toErrorData({ code, message, status, cause }: RookeryError): ErrorData {
+  if (!(cause instanceof Error)) return { code, message, status };
+  return { code, message, status, cause: { message: cause.message, code: (cause as NodeJS.ErrnoException).code } };
+}
+
+export function fromErrorData({ code, message, status, cause }: ErrorData, details?: ErrorDetails): RookeryError {
+  return new RookeryError(code, message, {
+    status,
+    cause: cause && Object.assign(new Error(cause.message), { code: cause.code }),
+    ...details,
+  });
+}

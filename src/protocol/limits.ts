@@ -1,0 +1,21 @@
+const MiB = 2 ** 20;
+
+/** Fixed limits. Text is measured in UTF-16 units, which costs nothing to count; the wire is measured in bytes. */
+export const LIMITS = {
+  messageSize: 32 * MiB,
+  systemPromptSize: 8 * MiB,
+  sessionIdLength: 512,
+  /** A longer tool result is clipped. */
+  toolResultSize: 2 * MiB,
+  /** What one turn loads of a session. */
+  historySize: 128 * MiB,
+  /** One SSE frame, or a whole reply that is not streamed. */
+  frameBytes: 16 * MiB,
+  /** The text, reasoning and tool arguments of one reply. */
+  replySize: 16 * MiB,
+  toolCallsPerReply: 1024,
+} as const;
+
+export function inMiB(size: number): string {
+  return `${Math.ceil((size / MiB) * 10) / 10} MiB`;
+}
