@@ -1,1 +1,3 @@
-export {};
+export { type Mock, type MockOptions, type MockStats, startMock } from './mock.js';
+export type { MockBody, MockRequest } from './mock-request.js';
+export type { MockReply, MockScript, MockToolCall } from './mock-script.js';
