@@ -5,6 +5,8 @@ const MAX_BATCH = 256;
 
 /** Sends messages in order, in one batch a tick: a batch costs little more than a single message. */
 export class Outbox<Item> {
+  /** While this has not changed since an item was queued, the item can still be amended. */
+  batchesSent = 0;
   readonly #port: MessagePort;
   #batch: Item[] = [];
   #scheduled = false;
@@ -26,6 +28,7 @@ export class Outbox<Item> {
     if (this.#batch.length === 0) return;
     const batch = this.#batch;
     this.#batch = [];
+    this.batchesSent++;
     this.#port.postMessage(batch);
   }
 

@@ -1,0 +1,35 @@
+import { RookeryError } from './errors.js';
+import type { Message } from './message.js';
+import type { Ending, Progress } from './turn.js';
+
+const FORMAT = 1;
+
+/** One commit to a transcript: a whole turn, part of one, or messages that the host appended. */
+export interface TranscriptRecord {
+  /** The turn's id. It makes each record's text unique. */
+  turn: string;
+  messages: Message[];
+  progress?: Progress | undefined;
+  /** Set in a turn's last record. */
+  ending?: Ending | undefined;
+  /** A server refused these messages. They are kept, but sending them again would fail every later turn. */
+  refused?: true | undefined;
+}
+
+export function encodeRecord(record: TranscriptRecord): string {
+  return JSON.stringify({ format: FORMAT, ...record });
+}
+
+export function decodeRecord(text: string): TranscriptRecord {
+  let record: TranscriptRecord & { format: number };
+  try {
+    record = JSON.parse(text);
+  } catch (cause) {
+    throw new RookeryError('STORE_FAILED', 'The store returned a record that Rookery did not write.', { cause });
+  }
+  if (record?.format === FORMAT) return record;
+  throw new RookeryError(
+    'STORE_FAILED',
+    `This session has a record in format ${record?.format}, and this Rookery reads format ${FORMAT}. Upgrade Rookery.`,
+  );
+}
