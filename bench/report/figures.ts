@@ -1,0 +1,66 @@
+import type { ScenarioName } from '../scenarios/index.ts';
+
+export interface Target {
+  text: string;
+  /** `ratio` is Rookery's figure over the best peer's. */
+  of: 'ratio' | 'value';
+  isMet(value: number): boolean;
+}
+
+export interface Figure {
+  scenario: ScenarioName;
+  label: string;
+  higherIsBetter?: true;
+  target?: Target;
+}
+
+const ratioAtMost = (limit: number, text = `${limit}`): Target => ({
+  text: `at most ${text}`,
+  of: 'ratio',
+  isMet: (ratio) => ratio <= limit,
+});
+const atMost = (limit: number): Target => ({ ...ratioAtMost(limit), of: 'value' });
+
+const TABLE = {
+  cpuMsPerTurn: { scenario: 'throughput', label: 'CPU ms a turn, 64 at once', target: ratioAtMost(1 / 3, '1/3') },
+  turnsPerSecond: {
+    scenario: 'throughput',
+    label: 'Turns a second',
+    higherIsBetter: true,
+    target: { text: 'at least 3', of: 'ratio', isMet: (ratio) => ratio >= 3 },
+  },
+  loopDelayMs: { scenario: 'throughput', label: 'Host event-loop delay, p99 ms', target: ratioAtMost(1 / 10, '1/10') },
+  midTurnKiB: { scenario: 'mid-turn', label: 'KiB an agent mid-turn, 10,000 at once', target: ratioAtMost(0.65) },
+  afterTurnKiB: {
+    scenario: 'after-turn',
+    label: 'KiB an agent after one turn, 20,000',
+    target: { text: 'below 1', of: 'ratio', isMet: (ratio) => ratio < 1 },
+  },
+  pacedCpuMsPerTurn: {
+    scenario: 'paced',
+    label: 'CPU ms a turn, chunks 20 ms apart, 500 at once',
+    target: ratioAtMost(0.7),
+  },
+  coldStartMs: { scenario: 'cold-start', label: 'Process start to first reply, ms', target: ratioAtMost(1.25) },
+
+  smallFleetKiB: { scenario: 'openhuman', label: '200 ms model: KiB an agent, from 50 to 500' },
+  smallFleetRssMiB: { scenario: 'openhuman', label: '200 ms model: RSS MiB with 500 agents' },
+  latency50Ms: { scenario: 'openhuman', label: '200 ms model: median turn ms, 50 agents' },
+  latency100Ms: { scenario: 'openhuman', label: '200 ms model: median turn ms, 100 agents' },
+  latency500Ms: { scenario: 'openhuman', label: '200 ms model: median turn ms, 500 agents' },
+
+  millionMiB: { scenario: 'million', label: 'RSS MiB with a million agents', target: atMost(600) },
+  millionAnswered: { scenario: 'million', label: 'Agents of that million asked, all of which answered' },
+  threadsAdded: { scenario: 'idle', label: 'Threads added by 100,000 idle agents', target: atMost(0) },
+  filesAdded: { scenario: 'idle', label: 'Open files added by 100,000 idle agents', target: atMost(0) },
+  idleCpuMs: { scenario: 'idle', label: 'CPU ms a second while they are idle', target: atMost(1) },
+  registerUs: { scenario: 'micro', label: 'µs to register an agent' },
+  mailboxUs: { scenario: 'micro', label: 'µs to put a turn in a mailbox' },
+  parseUs: { scenario: 'micro', label: 'µs to receive and parse a chunk' },
+  commitUs: { scenario: 'micro', label: 'µs to commit an exchange, 64 at once' },
+} satisfies Record<string, Figure>;
+
+export type FigureName = keyof typeof TABLE;
+
+/** In the order of the report. */
+export const FIGURES = Object.entries(TABLE) as [FigureName, Figure][];

@@ -1,0 +1,17 @@
+import { Fleet, inLanes, LANES } from '../harness/fleet.ts';
+import type { Scenario } from '../harness/scenario.ts';
+import { sweep } from '../harness/sweep.ts';
+
+const PLAN = { goal: 20_000, step: 1000, enoughMiB: 64, maxMs: 75_000 };
+
+/** What an agent costs once it has had one turn, and its conversation is kept. */
+export const run: Scenario = async (job) => {
+  const fleet = await Fleet.start(job);
+  const { slope, stoppedAt, samples } = await sweep(job, PLAN, (agents) =>
+    inLanes(LANES, async () => {
+      while (fleet.size < agents) await fleet.turn(fleet.add());
+    }),
+  );
+  await fleet.verifyAndClose();
+  return { figures: { afterTurnKiB: slope }, stoppedAt, details: { samples } };
+};

@@ -1,0 +1,23 @@
+interface Plan {
+  /** It checks a claim about Rookery alone. */
+  rookeryOnly?: true;
+  /** How many fresh processes run it. The median is reported. */
+  repeats?: number;
+}
+
+const PLANS = {
+  throughput: {},
+  paced: {},
+  'mid-turn': {},
+  'after-turn': {},
+  'cold-start': { repeats: 3 },
+  openhuman: {},
+  million: { rookeryOnly: true },
+  idle: { rookeryOnly: true },
+  micro: { rookeryOnly: true },
+} satisfies Record<string, Plan>;
+
+export type ScenarioName = keyof typeof PLANS;
+
+/** Each has a file of its name in this folder. */
+export const SCENARIOS: Record<ScenarioName, Plan> = PLANS;
