@@ -3,7 +3,6 @@ import type { Job } from './scenario.ts';
 
 export interface SweepPlan {
   goal: number;
-  step: number;
   /** Growth that is well clear of the noise in RSS. */
   enoughMiB: number;
   maxMs: number;
@@ -15,8 +14,10 @@ export interface Sweep {
   samples: MemorySample[];
 }
 
-const MIN_SAMPLES = 4;
-const QUICK_STEP = 25;
+/** Close together at first, where a heavy subject's sweep ends. */
+const SIZES = [500, 1000, 1500, 2000, 3000, 4000, 5000, 6000, 8000, 10_000, 12_000, 14_000, 16_000, 18_000, 20_000];
+const QUICK_SIZES = [20, 40, 60];
+const MIN_SAMPLES = 3;
 
 /**
  * Grows a fleet step by step, and fits a line to its RSS. The first sample comes after a step, so that one-off costs
@@ -24,18 +25,16 @@ const QUICK_STEP = 25;
  * run out of time.
  */
 export async function sweep(job: Job, plan: SweepPlan, growTo: (agents: number) => Promise<void>): Promise<Sweep> {
-  const step = job.quick ? QUICK_STEP : plan.step;
+  const sizes = job.quick ? QUICK_SIZES : SIZES.filter((size) => size <= plan.goal);
   const mayStopEarly = !job.patient && job.subject !== 'rookery';
   const isOutOfTime = deadline(plan.maxMs);
   const samples: MemorySample[] = [];
-  let agents = 0;
-  while (agents < plan.goal) {
-    agents += step;
+  for (const agents of sizes) {
     await growTo(agents);
     samples.push({ agents, rss: await settledRss() });
-    if (samples.length < MIN_SAMPLES) continue;
-    const grownMiB = (kibPerAgent(samples) * KiB * (agents - step)) / MiB;
-    if (job.quick || (mayStopEarly && (grownMiB >= plan.enoughMiB || isOutOfTime()))) break;
+    if (!mayStopEarly || samples.length < MIN_SAMPLES) continue;
+    if (isOutOfTime() || (kibPerAgent(samples) * KiB * agents) / MiB >= plan.enoughMiB) break;
   }
-  return { slope: kibPerAgent(samples), stoppedAt: agents < plan.goal ? agents : undefined, samples };
+  const reached = samples.at(-1)?.agents;
+  return { slope: kibPerAgent(samples), stoppedAt: reached === plan.goal ? undefined : reached, samples };
 }

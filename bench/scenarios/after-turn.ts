@@ -2,7 +2,7 @@ import { Fleet, inLanes, LANES } from '../harness/fleet.ts';
 import type { Scenario } from '../harness/scenario.ts';
 import { sweep } from '../harness/sweep.ts';
 
-const PLAN = { goal: 20_000, step: 1000, enoughMiB: 64, maxMs: 75_000 };
+const PLAN = { goal: 20_000, enoughMiB: 56, maxMs: 50_000 };
 
 /** What an agent costs once it has had one turn, and its conversation is kept. */
 export const run: Scenario = async (job) => {

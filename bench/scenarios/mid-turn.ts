@@ -4,7 +4,7 @@ import { callMock } from '../harness/mock-control.ts';
 import type { Scenario } from '../harness/scenario.ts';
 import { sweep } from '../harness/sweep.ts';
 
-const PLAN = { goal: 10_000, step: 500, enoughMiB: 256, maxMs: 15_000 };
+const PLAN = { goal: 10_000, enoughMiB: 200, maxMs: 10_000 };
 
 /** What an agent costs while it waits on the model, with its tool already run. Every turn is then let finish. */
 export const run: Scenario = async (job) => {
