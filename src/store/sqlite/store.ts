@@ -51,7 +51,9 @@ function prepare(db: Database) {
     purgeKeyed: db.prepare(
       `DELETE FROM keyed_records WHERE rowid IN (SELECT rowid FROM keyed_records WHERE owner = ? LIMIT ${PURGE_STEP})`,
     ),
-    listKeyed: rows<{ key: string; value: string }>(`SELECT key, value FROM ${keyed} AND key >= ? ORDER BY key LIMIT ?`),
+    listKeyed: rows<{ key: string; value: string }>(
+      `SELECT key, value FROM ${keyed} AND key >= ? ORDER BY key LIMIT ?`,
+    ),
   };
 }
 
