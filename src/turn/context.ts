@@ -1,0 +1,45 @@
+import type { Cancellation } from '../protocol/cancellation.js';
+import type { ProviderDefinition, Questions, Topic } from '../protocol/link.js';
+import type { Message } from '../protocol/message.js';
+import type { Model } from '../protocol/model.js';
+import type { TranscriptRecord } from '../protocol/record.js';
+import type { ToolDefinition } from '../protocol/tool.js';
+import type { Progress, ShardEvent, TurnOrder } from '../protocol/turn.js';
+
+/** A provider, ready to be called. */
+export interface Route {
+  provider: ProviderDefinition;
+  model: Model;
+}
+
+export interface Toolset {
+  list: readonly ToolDefinition[];
+  byName: ReadonlyMap<string, ToolDefinition>;
+}
+
+/** A session as one turn sees it. */
+export interface Journal {
+  /** What the model is shown of the committed records. */
+  readonly history: readonly Message[];
+  /** This turn's latest commit, which a turn that starts again goes on from. */
+  readonly latest: TranscriptRecord | undefined;
+  /** Resolves once the record is durable. Rejects with `SessionConflict` if another writer got there first. */
+  commit(record: TranscriptRecord): Promise<void>;
+}
+
+/** All that the loop is handed. It knows nothing of threads, sockets or SQLite. */
+export interface TurnContext {
+  readonly order: TurnOrder;
+  readonly systemPrompt: string | undefined;
+  readonly routes: readonly Route[];
+  readonly tools: Toolset;
+  readonly cancellation: Cancellation;
+  /** Every steering message so far. It grows while the turn runs. */
+  readonly steers: readonly string[];
+  /** What the turn has done. The loop changes it in place. */
+  progress: Progress;
+  /** Never throws or waits. */
+  emit(event: ShardEvent): void;
+  /** Rejects at once when the turn is cancelled. */
+  ask<T extends Topic>(topic: T, value: Questions[T]['ask']): Promise<Questions[T]['answer']>;
+}
