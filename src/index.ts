@@ -1,2 +1,34 @@
+export { Access, type Tier } from './access/access.js';
+export type { Deadlines } from './protocol/endpoint.js';
 export { type ErrorCode, RookeryError } from './protocol/errors.js';
+export type {
+  AssistantMessage,
+  ImagePart,
+  Message,
+  TextPart,
+  ToolCall,
+  ToolMessage,
+  UserMessage,
+} from './protocol/message.js';
+export type { FinishReason, JsonSchema, ToolChoice } from './protocol/model.js';
 export type { Page, SessionInfo, Store, TranscriptSlice } from './protocol/store.js';
+export type { Effect } from './protocol/tool.js';
+export type { Step } from './protocol/turn.js';
+export type { Price, Usage } from './protocol/usage.js';
+export type { Agent } from './supervisor/agent.js';
+export type { ImageDataPart, MessageInput } from './supervisor/content.js';
+export type { EventBus, RuntimeEvents, TurnEnded, TurnInfo } from './supervisor/event-bus.js';
+export type { Stats } from './supervisor/fleet.js';
+export { Harness, type HarnessOptions } from './supervisor/harness.js';
+export type { ApiKey } from './supervisor/keyring.js';
+export { type AzureOptions, Provider, type ProviderOptions } from './supervisor/provider.js';
+export type { Retention } from './supervisor/retention.js';
+export { type CloseOptions, type RemoveOptions, Runtime } from './supervisor/runtime.js';
+export type { RuntimeOptions } from './supervisor/runtime-options.js';
+export type { AppendedMessage, ListOptions, Sessions } from './supervisor/sessions.js';
+export type { AgentOptions, AgentSettings } from './supervisor/settings.js';
+export type { Schema } from './supervisor/tools/schema.js';
+export { type Tool, type ToolContext, type ToolOptions, tool } from './supervisor/tools/tool.js';
+export type { Turn } from './supervisor/turn.js';
+export type { Origin, Outcome, TurnEvent, TurnOptions } from './supervisor/turn-options.js';
+export { Workspace } from './supervisor/workspace/workspace.js';

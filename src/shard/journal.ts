@@ -1,0 +1,109 @@
+import { LRUCache } from 'lru-cache';
+import { RookeryError } from '../protocol/errors.js';
+import type { Message } from '../protocol/message.js';
+import { decodeRecord, encodeRecord, type TranscriptRecord } from '../protocol/record.js';
+import type { Store } from '../protocol/store.js';
+import type { TurnOrder } from '../protocol/turn.js';
+import type { Journal } from '../turn/context.js';
+
+const CACHE_SIZE = 8 * 2 ** 20;
+
+/** Another writer, such as a second replica on the same store, changed the session during a turn. */
+export class SessionConflict extends RookeryError {
+  constructor({ agentId, sessionId }: TurnOrder) {
+    super('STORE_FAILED', `Session '${sessionId}' of agent '${agentId}' was changed elsewhere while this turn ran.`);
+  }
+}
+
+/** The committed part of a session. */
+interface Transcript {
+  history: readonly Message[];
+  length: number;
+  size: number;
+  /** The text of the last record. No two records are alike, so it tells whether a cached copy still holds. */
+  tail: string | undefined;
+}
+
+const EMPTY: Transcript = { history: [], length: 0, size: 0, tail: undefined };
+
+/** Makes a record durable as number `seq` of its transcript, or resolves to `false` if that place is taken. */
+type Append = (seq: number, text: string) => Promise<boolean>;
+
+export class TurnJournal implements Journal {
+  transcript: Transcript;
+  latest: TranscriptRecord | undefined;
+  readonly #order: TurnOrder;
+  readonly #append: Append;
+
+  /** Goes on from `known` with the `texts` that follow it. */
+  constructor(order: TurnOrder, append: Append, known = EMPTY, texts: readonly string[] = []) {
+    this.#order = order;
+    this.#append = append;
+    this.transcript = known;
+    if (texts.length > 0) this.#extend(texts, texts.map(decodeRecord));
+  }
+
+  get history(): readonly Message[] {
+    return this.transcript.history;
+  }
+
+  async commit(record: TranscriptRecord): Promise<void> {
+    const text = encodeRecord(record);
+    if (!(await this.#append(this.transcript.length, text))) throw new SessionConflict(this.#order);
+    this.#extend([text], [record]);
+  }
+
+  #extend(texts: readonly string[], records: TranscriptRecord[]): void {
+    const { history, length, size } = this.transcript;
+    this.transcript = {
+      history: history.concat(records.flatMap((record) => (record.refused ? [] : record.messages))),
+      length: length + texts.length,
+      size: texts.reduce((sum, text) => sum + text.length, size),
+      tail: texts.at(-1),
+    };
+    this.latest = records.findLast((record) => record.turn === this.#order.id) ?? this.latest;
+  }
+}
+
+/** Keeps only what a crash must not lose, so that even a turn with no session never repeats a `write`. */
+export class UnstoredJournal extends TurnJournal {
+  override async commit(record: TranscriptRecord): Promise<void> {
+    if (!record.ending) await super.commit(record);
+  }
+}
+
+/** Opens stored sessions, and keeps the recent ones that are being continued. */
+export class Sessions {
+  readonly #store: Store;
+  readonly #cache = new LRUCache<string, Transcript>({ maxSize: CACHE_SIZE, sizeCalculation: ({ size }) => size });
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  create(order: TurnOrder, known?: Transcript, texts?: string[]): TurnJournal {
+    const append: Append = (seq, text) => this.#store.append(order.agentId, order.sessionId, seq, [text]);
+    return new TurnJournal(order, append, known, texts);
+  }
+
+  /** The store always has the last word: a cached copy only saves reading and parsing what has not changed. */
+  async load(order: TurnOrder): Promise<TurnJournal> {
+    const { agentId, sessionId } = order;
+    const cached = this.#cache.get(cacheKey(order));
+    if (cached) {
+      const { records } = await this.#store.read(agentId, sessionId, cached.length - 1);
+      if (records[0] === cached.tail) return this.create(order, cached, records.slice(1));
+      this.#cache.delete(cacheKey(order));
+    }
+    return this.create(order, EMPTY, (await this.#store.read(agentId, sessionId, 0)).records);
+  }
+
+  /** Most sessions have one turn, and caching those would only cost memory. */
+  keep(order: TurnOrder, { transcript }: TurnJournal): void {
+    if (transcript.length > 1) this.#cache.set(cacheKey(order), transcript);
+  }
+}
+
+function cacheKey({ agentId, sessionId }: TurnOrder): string {
+  return `${agentId}/${sessionId}`;
+}

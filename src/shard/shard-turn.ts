@@ -1,0 +1,90 @@
+import { Cancellation } from '../protocol/cancellation.js';
+import { asRookeryError, fromErrorData, toErrorData } from '../protocol/errors.js';
+import type { Carried, Questions, Topic } from '../protocol/link.js';
+import { mergeDelta, type Progress, type ShardEvent, type TurnOrder, type TurnReport } from '../protocol/turn.js';
+import { noUsage } from '../protocol/usage.js';
+import type { Route, Toolset, TurnContext } from '../turn/context.js';
+import { report, runTurn } from '../turn/loop.js';
+import type { Equipment } from './definitions.js';
+import { SessionConflict, type Sessions, type TurnJournal, UnstoredJournal } from './journal.js';
+import type { SupervisorLink } from './supervisor-link.js';
+
+/** How often a turn runs again because another writer took its place in the session. */
+const MAX_CONFLICTS = 8;
+
+/** A turn on its shard: it ties the loop to the supervisor and the store. */
+export class ShardTurn implements TurnContext {
+  readonly order: TurnOrder;
+  readonly systemPrompt: string | undefined;
+  readonly routes: readonly Route[];
+  readonly tools: Toolset;
+  readonly cancellation = new Cancellation();
+  readonly steers: string[] = [];
+  progress: Progress = { steps: [], usage: noUsage(), steers: 0 };
+  readonly #key: number;
+  readonly #link: SupervisorLink;
+  #lastEvent: ShardEvent | undefined;
+  #lastEventBatch = -1;
+
+  constructor(key: number, order: TurnOrder, { systemPrompt, routes, tools }: Equipment, link: SupervisorLink) {
+    this.#key = key;
+    this.order = order;
+    this.systemPrompt = systemPrompt;
+    this.routes = routes;
+    this.tools = tools;
+    this.#link = link;
+  }
+
+  /** Never rejects. */
+  async run(sessions: Sessions, carried: Carried | undefined): Promise<TurnReport> {
+    const { order } = this;
+    if (carried) this.steers.push(...carried.steers);
+    if (carried?.stopReason) this.cancellation.cancel(fromErrorData(carried.stopReason));
+
+    for (let conflicts = 0; ; conflicts++) {
+      const isRerun = carried?.hasCrashed || conflicts > 0;
+      let journal: TurnJournal | undefined;
+      try {
+        if (order.session === 'unstored') {
+          journal = new UnstoredJournal(order, (_seq, text) => this.#hold(text), undefined, carried?.records);
+        } else {
+          journal = order.session === 'new' && !isRerun ? sessions.create(order) : await sessions.load(order);
+        }
+
+        if (isRerun && !journal.latest?.ending) {
+          const reason = conflicts ? 'The session was changed elsewhere.' : 'The worker running this turn crashed.';
+          this.emit({ type: 'retry', step: journal.latest?.progress?.steps.length ?? 0, reason });
+        }
+        const result = await runTurn(this, journal);
+        if (order.session === 'stored') sessions.keep(order, journal);
+        return result;
+      } catch (thrown) {
+        // With nothing committed, no `write` tool has run, so the turn can take its place after the other writer.
+        if (thrown instanceof SessionConflict && !journal?.latest && conflicts < MAX_CONFLICTS) {
+          this.progress = { steps: [], usage: this.progress.usage, steers: 0 };
+          continue;
+        }
+        return report(this, { error: toErrorData(asRookeryError(thrown, 'INTERNAL', 'The turn failed')) }, '');
+      }
+    }
+  }
+
+  emit(event: ShardEvent): void {
+    if (!this.order.streamed) return;
+    const { outbox } = this.#link;
+    if (this.#lastEventBatch === outbox.batchesSent && mergeDelta(this.#lastEvent, event)) return;
+    outbox.send({ type: 'event', turn: this.#key, event });
+    this.#lastEvent = event;
+    this.#lastEventBatch = outbox.batchesSent;
+  }
+
+  ask<T extends Topic>(topic: T, value: Questions[T]['ask']): Promise<Questions[T]['answer']> {
+    return this.#link.ask(this.#key, topic, value, this.cancellation) as Promise<Questions[T]['answer']>;
+  }
+
+  async #hold(text: string): Promise<boolean> {
+    // A commit is never abandoned, so this wait has a cancellation of its own.
+    await this.#link.ask(this.#key, 'hold', text, new Cancellation());
+    return true;
+  }
+}

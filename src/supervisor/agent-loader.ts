@@ -1,0 +1,51 @@
+import { asRookeryError, RookeryError } from '../protocol/errors.js';
+import { invalidOption, isObject } from '../protocol/options.js';
+import type { Agent } from './agent.js';
+import type { Fleet } from './fleet.js';
+import { checkAgentId } from './ids.js';
+import type { RuntimeOptions } from './runtime-options.js';
+
+/** Registers agents on demand, from the host's `resolveAgent`. */
+export class AgentLoader {
+  readonly #fleet: Fleet;
+  readonly #resolveAgent: RuntimeOptions['resolveAgent'];
+  readonly #loading = new Map<string, Promise<Agent>>();
+
+  constructor(fleet: Fleet, resolveAgent: RuntimeOptions['resolveAgent']) {
+    this.#fleet = fleet;
+    this.#resolveAgent = resolveAgent;
+  }
+
+  /** Loads of one id that overlap share one call of `resolveAgent`. */
+  async load(id: string): Promise<Agent> {
+    this.#fleet.checkOpen();
+    checkAgentId(id);
+    const known = this.#fleet.registry.get(id)?.handle ?? this.#loading.get(id);
+    if (known) return known;
+    const loading = this.#resolve(id).finally(() => this.#loading.delete(id));
+    this.#loading.set(id, loading);
+    return loading;
+  }
+
+  async #resolve(id: string): Promise<Agent> {
+    const { registry } = this.#fleet;
+    let options: unknown;
+    try {
+      options = await this.#resolveAgent?.(id);
+    } catch (thrown) {
+      throw asRookeryError(thrown, 'RESOLVE_FAILED', `'resolveAgent' threw for '${id}'`);
+    }
+    while (registry.teardownOf(id)) await registry.teardownOf(id);
+    const madeMeanwhile = registry.get(id);
+    if (madeMeanwhile) return madeMeanwhile.handle;
+
+    if (!options) {
+      const why = this.#resolveAgent ? `'resolveAgent' gave nothing for it` : `the runtime has no 'resolveAgent'`;
+      throw new RookeryError('AGENT_NOT_FOUND', `There is no agent '${id}', and ${why}.`);
+    }
+    if (!isObject(options) || (options.id ?? id) !== id) {
+      throw invalidOption('resolveAgent', `it must give the options of the agent that was asked for, '${id}'.`);
+    }
+    return this.#fleet.createAgent({ ...options, id });
+  }
+}

@@ -1,0 +1,86 @@
+import type { MessageInput } from './content.js';
+import { quietRejection } from './deferred.js';
+import type { Fleet } from './fleet.js';
+import { TurnJob } from './mail/turn-job.js';
+import type { AgentRecord } from './registry.js';
+import { Sessions } from './sessions.js';
+import type { AgentSettings } from './settings.js';
+import { Turn } from './turn.js';
+import type { Outcome, TurnOptions } from './turn-options.js';
+
+const NO_OPTIONS: TurnOptions = {};
+
+/** A handle on one agent. Once that agent is removed, the handle fails with `AGENT_REMOVED`, even if its id is reused. */
+export class Agent implements AsyncDisposable {
+  readonly id: string;
+  readonly #fleet: Fleet;
+  readonly #record: AgentRecord;
+
+  /** @internal */
+  constructor(fleet: Fleet, record: AgentRecord) {
+    this.id = record.id;
+    this.#fleet = fleet;
+    this.#record = record;
+  }
+
+  /** The folder that it was given to work in. */
+  get actionDir(): string | undefined {
+    return this.#record.settings.actionDir;
+  }
+
+  /** Its own folder in the workspace, which exists only once something is put there. A purge deletes it. */
+  get homeDir(): string | undefined {
+    return this.#fleet.workspace.homeDir(this.id);
+  }
+
+  /** A stateless workspace has no folder. */
+  get workspaceDir(): string | undefined {
+    return this.#fleet.workspace.dir;
+  }
+
+  get sessions(): Sessions {
+    return new Sessions(this.#fleet, this.#record);
+  }
+
+  /** Runs one turn. Every failure, a bad option included, is a rejection. */
+  run(message: MessageInput, options: TurnOptions = NO_OPTIONS): Promise<Outcome> {
+    try {
+      const job = this.#job(message, options);
+      job.post();
+      return job.outcome.promise;
+    } catch (error) {
+      return quietRejection(error);
+    }
+  }
+
+  /** Starts a turn that can be read as it streams, steered and cancelled. Throws if the message is not accepted. */
+  turn(message: MessageInput, options: TurnOptions = NO_OPTIONS): Turn {
+    const job = this.#job(message, options);
+    const turn = new Turn(job);
+    job.post();
+    return turn;
+  }
+
+  /** Sends mail with no answer awaited: its outcome goes to `turn-ended`. Throws if the message is not accepted. */
+  tell(message: MessageInput, options: TurnOptions = NO_OPTIONS): { turnId: string; sessionId: string } {
+    const job = this.#job(message, options);
+    job.isTold = true;
+    job.post();
+    return { turnId: job.id, sessionId: job.sessionId };
+  }
+
+  /** Changes settings from the next turn to start. Running turns keep theirs, and sessions stay. */
+  update(changes: AgentSettings): void {
+    this.#fleet.updateAgent(this.#record, changes);
+  }
+
+  /** Removes the agent, and keeps its sessions. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (!this.#record.isRemoved && !this.#fleet.isClosing) await this.#fleet.removeAgent(this.id, false);
+  }
+
+  #job(message: MessageInput, options: TurnOptions): TurnJob {
+    this.#fleet.checkAccepts(this.#record);
+    return TurnJob.create(this.#fleet, this.#record, message, options);
+  }
+}

@@ -1,0 +1,92 @@
+import { EventEmitter } from 'eventemitter3';
+import { messageOf, type RookeryError } from '../protocol/errors.js';
+import type { Origin, Outcome } from './turn-options.js';
+
+export interface TurnInfo {
+  agentId: string;
+  turnId: string;
+  sessionId: string;
+  origin: Origin;
+}
+
+export type TurnEnded = TurnInfo &
+  (
+    | { status: 'ok'; outcome: Outcome; error?: undefined }
+    | { status: 'failed'; error: RookeryError; outcome?: undefined }
+  );
+
+export interface RuntimeEvents {
+  'agent-created': (event: { agentId: string }) => void;
+  /** Teardown, and any purge, has finished. */
+  'agent-removed': (event: { agentId: string }) => void;
+  /** The turn has left its mailbox. */
+  'turn-started': (event: TurnInfo) => void;
+  /** Once for every accepted message, even one that never started. */
+  'turn-ended': (event: TurnEnded) => void;
+  /** `turns` is how many were running there. They start again. */
+  'shard-crashed': (event: { reason: string; turns: number }) => void;
+  'store-restarted': (event: { reason: string }) => void;
+}
+
+export type RuntimeEventName = keyof RuntimeEvents;
+
+export function warn(what: string, thrown: unknown): void {
+  const detail = thrown instanceof Error ? thrown.stack : undefined;
+  process.emitWarning(`${what}: ${messageOf(thrown)}`, { type: 'RookeryWarning', detail });
+}
+
+/** Calls the host's code so that neither a throw nor a rejection can reach the caller, or crash the process. */
+export function callGuarded<Argument>(what: string, listener: (value: Argument) => unknown, value: Argument): void {
+  try {
+    const result = listener(value);
+    if (result instanceof Promise) result.catch((thrown) => warn(`${what} threw`, thrown));
+  } catch (thrown) {
+    warn(`${what} threw`, thrown);
+  }
+}
+
+type Listener = (event: never) => unknown;
+
+/** The runtime's events. A listener that throws becomes a process warning, and the other listeners still run. */
+export class EventBus {
+  readonly #emitter = new EventEmitter();
+  readonly #guards = new WeakMap<Listener, (event: never) => void>();
+
+  on<Name extends RuntimeEventName>(name: Name, listener: RuntimeEvents[Name]): this {
+    this.#emitter.on(name, this.#guard(listener) as () => void);
+    return this;
+  }
+
+  once<Name extends RuntimeEventName>(name: Name, listener: RuntimeEvents[Name]): this {
+    this.#emitter.once(name, this.#guard(listener) as () => void);
+    return this;
+  }
+
+  off<Name extends RuntimeEventName>(name: Name, listener: RuntimeEvents[Name]): this {
+    this.#emitter.off(name, this.#guard(listener) as () => void);
+    return this;
+  }
+
+  /** For Node's `events.once` and `events.on`. */
+  removeListener<Name extends RuntimeEventName>(name: Name, listener: RuntimeEvents[Name]): this {
+    return this.off(name, listener);
+  }
+
+  listenerCount(name: RuntimeEventName): number {
+    return this.#emitter.listenerCount(name);
+  }
+
+  /** @internal Whether anyone listened. */
+  emit<Name extends RuntimeEventName>(name: Name, event: Parameters<RuntimeEvents[Name]>[0]): boolean {
+    return this.#emitter.emit(name, event);
+  }
+
+  #guard(listener: Listener): (event: never) => void {
+    let guard = this.#guards.get(listener);
+    if (!guard) {
+      guard = (event) => callGuarded('An event listener', listener, event);
+      this.#guards.set(listener, guard);
+    }
+    return guard;
+  }
+}

@@ -1,0 +1,202 @@
+import { isWithin } from '../access/paths.js';
+import { RookeryError } from '../protocol/errors.js';
+import type { Store } from '../protocol/store.js';
+import { addUsage, noUsage, type Usage } from '../protocol/usage.js';
+import { Agent } from './agent.js';
+import { EventBus, warn } from './event-bus.js';
+import { checkAgentId } from './ids.js';
+import { Scheduler } from './mail/scheduler.js';
+import type { TurnJob } from './mail/turn-job.js';
+import { type AgentRecord, agentRemoved, Registry } from './registry.js';
+import { RetentionSweeper } from './retention.js';
+import type { RuntimeSettings } from './runtime-options.js';
+import { type AgentOptions, type AgentSettings, checkAgentOptions, type Settings, SettingsMaker } from './settings.js';
+import { ShardPool } from './shards/shard-pool.js';
+import type { Outcome } from './turn-options.js';
+import { type OpenWorkspace, openWorkspace } from './workspace/open.js';
+
+export interface Stats {
+  agents: number;
+  activeTurns: number;
+  /** Mail that waits in mailboxes. */
+  queuedTurns: number;
+  completedTurns: number;
+  failedTurns: number;
+  /** Of every turn that has ended. */
+  usage: Usage;
+  /** One for each shard that has started. */
+  shards: { activeTurns: number }[];
+  shardCrashes: number;
+  storeRestarts: number;
+}
+
+function runtimeClosed(): RookeryError {
+  return new RookeryError('RUNTIME_CLOSED', 'The runtime has been closed. Start a new one.');
+}
+
+/** The supervisor's parts, wired together. `Runtime` and `Agent` are its public faces. */
+export class Fleet {
+  readonly events: EventBus;
+  readonly workspace: OpenWorkspace;
+  readonly registry: Registry;
+  readonly scheduler: Scheduler;
+  readonly #shards: ShardPool;
+  readonly #settingsMaker: SettingsMaker;
+  readonly #sweeper: RetentionSweeper | undefined;
+  readonly #totals = { completedTurns: 0, failedTurns: 0, shardCrashes: 0, storeRestarts: 0 };
+  readonly #usage = noUsage();
+  /** Users' folders that lie inside the workspace, where a purge could reach them. */
+  readonly #foldersToSpare = new Set<string>();
+  readonly #codesWarnedOf = new Set<string>();
+  #closed: Promise<void> | undefined;
+  #isStoreOpen = true;
+
+  static async start(settings: RuntimeSettings): Promise<Fleet> {
+    let fleet: Fleet | undefined;
+    const workspace = await openWorkspace(settings.workspace, (reason) => {
+      if (fleet) fleet.#storeRestarted(reason);
+    });
+    fleet = new Fleet(settings, workspace);
+    try {
+      await fleet.#shards.start();
+    } catch (error) {
+      await fleet.close(0);
+      throw error;
+    }
+    return fleet;
+  }
+
+  private constructor(settings: RuntimeSettings, workspace: OpenWorkspace) {
+    this.events = new EventBus();
+    this.workspace = workspace;
+    this.registry = new Registry(settings.maxAgents);
+    this.scheduler = new Scheduler(settings);
+    this.#settingsMaker = new SettingsMaker(settings.provider);
+    this.#shards = new ShardPool(settings.workers, workspace, settings.supervision, (reason, turns) => {
+      this.#totals.shardCrashes++;
+      this.events.emit('shard-crashed', { reason, turns });
+    });
+    this.#sweeper =
+      settings.retention && new RetentionSweeper(workspace.store, settings.retention, () => this.#shards.oldestStart());
+  }
+
+  get isClosing(): boolean {
+    return this.#closed !== undefined;
+  }
+
+  checkOpen(): void {
+    if (this.isClosing) throw runtimeClosed();
+  }
+
+  checkAccepts(agent: AgentRecord): void {
+    if (agent.isRemoved) throw agentRemoved(agent.id);
+    this.checkOpen();
+  }
+
+  /** For reading, which goes on while the runtime drains, since running tools may need it. */
+  storeFor(agent: AgentRecord): Store {
+    if (agent.isRemoved) throw agentRemoved(agent.id);
+    if (!this.#isStoreOpen) throw runtimeClosed();
+    return this.workspace.store;
+  }
+
+  createAgent(options: AgentOptions): Agent {
+    this.checkOpen();
+    checkAgentOptions(options);
+    checkAgentId(options.id);
+    const record = this.registry.add(options.id, this.#settingsMaker.make(options));
+    record.handle = new Agent(this, record);
+    this.#noteFolder(record.settings);
+    this.events.emit('agent-created', { agentId: record.id });
+    return record.handle;
+  }
+
+  updateAgent(agent: AgentRecord, changes: AgentSettings): void {
+    this.checkAccepts(agent);
+    agent.settings = this.#settingsMaker.change(agent.settings, changes);
+    this.#noteFolder(agent.settings);
+    this.scheduler.reconsider(agent);
+    this.scheduler.admit();
+  }
+
+  async removeAgent(id: string, purge: boolean): Promise<boolean> {
+    this.checkOpen();
+    checkAgentId(id);
+    const agent = this.registry.get(id);
+    const removed = this.registry.remove(id, async () => {
+      await stopped;
+      const own = agent?.settings.actionDir;
+      if (purge) await this.workspace.purge(id, [...this.#foldersToSpare, ...(own ? [own] : [])]);
+    });
+    const stopped = agent?.mailbox && this.scheduler.stopAgent(agent, agentRemoved(id));
+    try {
+      await removed;
+    } finally {
+      if (agent) this.events.emit('agent-removed', { agentId: id });
+    }
+    return agent !== undefined;
+  }
+
+  turnStarted(job: TurnJob): void {
+    this.#shards.run(job);
+    if (this.events.listenerCount('turn-started') > 0) this.events.emit('turn-started', job.info);
+  }
+
+  turnEnded(job: TurnJob, result: Outcome | RookeryError): void {
+    const hasFailed = result instanceof RookeryError;
+    this.#totals[hasFailed ? 'failedTurns' : 'completedTurns']++;
+    if (result.usage) addUsage(this.#usage, result.usage);
+    if (this.events.listenerCount('turn-ended') > 0) {
+      const end = hasFailed
+        ? ({ status: 'failed', error: result } as const)
+        : ({ status: 'ok', outcome: result } as const);
+      this.events.emit('turn-ended', { ...job.info, ...end });
+    } else if (hasFailed && job.isTold && !this.#codesWarnedOf.has(result.code)) {
+      this.#codesWarnedOf.add(result.code);
+      warn(
+        `A message sent with tell() failed with ${result.code}, and nothing listens for 'turn-ended'`,
+        result.message,
+      );
+    }
+    this.scheduler.admit();
+  }
+
+  stats(): Stats {
+    return {
+      agents: this.registry.size,
+      activeTurns: this.scheduler.activeTurns,
+      queuedTurns: this.scheduler.waiting,
+      ...this.#totals,
+      usage: { ...this.#usage },
+      shards: this.#shards.loads.map((activeTurns) => ({ activeTurns })),
+    };
+  }
+
+  /** Each call sets a deadline of its own, so a second, shorter one hurries the first. */
+  async close(drainMs: number): Promise<void> {
+    this.#closed ??= this.#shutDown();
+    const cancelRest = (): void => {
+      const message = `The runtime closed before this turn ended. Give close() a longer 'drainMs'.`;
+      this.scheduler.stopAll(new RookeryError('RUNTIME_CLOSED', message));
+    };
+    const deadline = drainMs === Infinity ? undefined : setTimeout(cancelRest, drainMs);
+    await this.#closed.finally(() => clearTimeout(deadline));
+  }
+
+  async #shutDown(): Promise<void> {
+    await this.scheduler.idle();
+    await Promise.all([this.registry.allTornDown(), this.#sweeper?.stop(), this.#shards.close()]);
+    this.#isStoreOpen = false;
+    await this.workspace.close();
+  }
+
+  #storeRestarted(reason: string): void {
+    this.#totals.storeRestarts++;
+    this.events.emit('store-restarted', { reason });
+  }
+
+  #noteFolder({ actionDir }: Settings): void {
+    const { dir } = this.workspace;
+    if (actionDir && dir && isWithin(dir, actionDir)) this.#foldersToSpare.add(actionDir);
+  }
+}

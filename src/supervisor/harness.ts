@@ -1,0 +1,57 @@
+import { is, optionChecker } from '../protocol/options.js';
+import type { Agent } from './agent.js';
+import { type CloseOptions, Runtime } from './runtime.js';
+import { RUNTIME_RULES, type RuntimeOptions } from './runtime-options.js';
+import type { Sessions } from './sessions.js';
+import { type AgentSettings, SETTINGS_RULES } from './settings.js';
+
+export interface HarnessOptions extends RuntimeOptions, AgentSettings {
+  /** The agent's. Default: `default`. */
+  id?: string | undefined;
+}
+
+const checkOptions = optionChecker<HarnessOptions>('Harness.start', {
+  id: is.anything,
+  ...SETTINGS_RULES,
+  ...RUNTIME_RULES,
+});
+
+/** A runtime and one agent. */
+export class Harness implements AsyncDisposable {
+  readonly runtime: Runtime;
+  readonly agent: Agent;
+  readonly sessions: Sessions;
+  readonly run: Agent['run'];
+  readonly turn: Agent['turn'];
+  readonly tell: Agent['tell'];
+
+  private constructor(runtime: Runtime, agent: Agent) {
+    this.runtime = runtime;
+    this.agent = agent;
+    this.sessions = agent.sessions;
+    this.run = agent.run.bind(agent);
+    this.turn = agent.turn.bind(agent);
+    this.tell = agent.tell.bind(agent);
+  }
+
+  static async start(options: HarnessOptions): Promise<Harness> {
+    checkOptions(options);
+    const entries = Object.entries(options);
+    const runtime = await Runtime.start(Object.fromEntries(entries.filter(([name]) => name in RUNTIME_RULES)));
+    try {
+      const settings = Object.fromEntries(entries.filter(([name]) => !(name in RUNTIME_RULES)));
+      return new Harness(runtime, runtime.agent({ ...settings, id: options.id ?? 'default' }));
+    } catch (error) {
+      await runtime.close();
+      throw error;
+    }
+  }
+
+  close(options?: CloseOptions): Promise<void> {
+    return this.runtime.close(options);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

@@ -1,0 +1,58 @@
+import type { Endpoint } from '../protocol/endpoint.js';
+import { messageOf, RookeryError } from '../protocol/errors.js';
+
+export type ApiKey = string | (() => string | Promise<string>);
+
+/** Headers, queries and proxy URLs can hold credentials too, so the whole endpoint is kept with the key. */
+export interface Credentials {
+  endpoint: Endpoint;
+  key: ApiKey | undefined;
+}
+
+interface Entry extends Credentials {
+  asking?: Promise<string> | undefined;
+}
+
+/** Secrets, by the object that stands for them. They cannot be reached from it, and are dropped with it. */
+const entries = new WeakMap<object, Entry>();
+
+export const keyring = {
+  add(handle: object, credentials: Credentials): void {
+    entries.set(handle, credentials);
+  },
+
+  has(handle: unknown): boolean {
+    return entries.has(handle as object);
+  },
+
+  credentials(handle: object): Credentials {
+    return entries.get(handle) as Entry;
+  },
+
+  /** Asks the host's function for a key. Requests that ask while it is working share its answer. */
+  currentKey(handle: object): Promise<string> {
+    const entry = entries.get(handle) as Entry;
+    entry.asking ??= askForKey(entry.key as () => unknown).finally(() => {
+      entry.asking = undefined;
+    });
+    return entry.asking;
+  },
+};
+
+const KEY_DEADLINE_MS = 60_000;
+
+async function askForKey(source: () => unknown): Promise<string> {
+  let timer: NodeJS.Timeout | undefined;
+  const deadline = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`no answer in ${KEY_DEADLINE_MS} ms`)), KEY_DEADLINE_MS).unref();
+  });
+  try {
+    const key = await Promise.race([source(), deadline]);
+    if (typeof key === 'string' && key.trim() !== '') return key.trim();
+    throw new Error('it must give a string that is not blank');
+  } catch (cause) {
+    throw new RookeryError('PROVIDER_ERROR', `The 'apiKey' function failed: ${messageOf(cause)}`, { cause });
+  } finally {
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,71 @@
+import { availableParallelism } from 'node:os';
+import { is, nested, optionChecker, type Rules, required, rule } from '../protocol/options.js';
+import { isProvider, type Provider } from './provider.js';
+import type { Retention } from './retention.js';
+import type { AgentSettings } from './settings.js';
+import type { Supervision } from './shards/shard-thread.js';
+import { isWorkspace, Workspace } from './workspace/workspace.js';
+
+type Resolved = (AgentSettings & { id?: string | undefined }) | undefined | null;
+
+export interface RuntimeOptions {
+  /** For agents that name none. */
+  provider?: Provider | undefined;
+  /** Default: `Workspace.ephemeral()`. */
+  workspace?: Workspace | undefined;
+  /** The most shard threads. Each starts when the others get busy. Default: the number of cores, up to 8. */
+  workers?: number | undefined;
+  /** Turns that run at once. The rest wait in mailboxes. Default: 1,024. */
+  maxActiveTurns?: number | undefined;
+  /** Messages that may wait in all mailboxes together. Default: 2,000,000. */
+  maxQueuedTurns?: number | undefined;
+  /** Their bytes. Default: 1 GiB. */
+  maxQueuedBytes?: number | undefined;
+  /** Default: 10,000,000. */
+  maxAgents?: number | undefined;
+  /** Gives `loadAgent` the settings of an agent that is not registered, or nothing if there is no such agent. */
+  resolveAgent?: ((id: string) => Resolved | Promise<Resolved>) | undefined;
+  /** Default: sessions are kept until they are deleted. */
+  retention?: Retention | undefined;
+  supervision?: Partial<Supervision> | undefined;
+  /** Lets this runtime start while another is open in the process. */
+  allowMultiple?: boolean | undefined;
+}
+
+/** A `Map` holds no more than this. */
+const MAP_CAPACITY = 2 ** 24;
+
+export const RUNTIME_RULES: Rules<RuntimeOptions> = {
+  provider: isProvider,
+  workspace: rule('made by Workspace.ephemeral(), Workspace.dir() or Workspace.stateless()', isWorkspace),
+  workers: is.integer(1, 256),
+  maxActiveTurns: is.limit,
+  maxQueuedTurns: is.limit,
+  maxQueuedBytes: is.limit,
+  maxAgents: is.integer(1, MAP_CAPACITY),
+  resolveAgent: is.function,
+  retention: nested<Retention>('retention', { maxAgeMs: required(is.number(1)) }),
+  supervision: nested<Supervision>('supervision', { hangTimeoutMs: is.delay(100), shardHeapMb: is.integer(32) }),
+  allowMultiple: is.boolean,
+};
+
+const check = optionChecker('Runtime.start', RUNTIME_RULES);
+
+export type RuntimeSettings = ReturnType<typeof runtimeSettings>;
+
+export function runtimeSettings(options: RuntimeOptions) {
+  check(options);
+  return {
+    ...options,
+    workspace: options.workspace ?? Workspace.ephemeral(),
+    workers: options.workers ?? Math.min(availableParallelism(), 8),
+    maxActiveTurns: options.maxActiveTurns ?? 1024,
+    maxQueuedTurns: options.maxQueuedTurns ?? 2_000_000,
+    maxQueuedBytes: options.maxQueuedBytes ?? 2 ** 30,
+    maxAgents: options.maxAgents ?? 10_000_000,
+    supervision: {
+      hangTimeoutMs: options.supervision?.hangTimeoutMs ?? 15_000,
+      shardHeapMb: options.supervision?.shardHeapMb ?? 2048,
+    },
+  };
+}

@@ -1,0 +1,114 @@
+import { RookeryError } from '../protocol/errors.js';
+import { is, optionChecker, rule } from '../protocol/options.js';
+import type { Agent } from './agent.js';
+import { AgentLoader } from './agent-loader.js';
+import type { EventBus } from './event-bus.js';
+import { Fleet, type Stats } from './fleet.js';
+import { type RuntimeOptions, runtimeSettings } from './runtime-options.js';
+import type { AgentOptions } from './settings.js';
+
+export interface CloseOptions {
+  /** How long accepted mail may go on running. What is left then fails with `RUNTIME_CLOSED`. Default: 30,000. */
+  drainMs?: number | undefined;
+}
+
+export interface RemoveOptions {
+  /** Also erases its sessions and its home folder, even if it is not registered. Never its `actionDir`. */
+  purge?: boolean | undefined;
+}
+
+const drainMs = is.delay(0);
+const checkCloseOptions = optionChecker<CloseOptions>('runtime.close', {
+  drainMs: rule(`${drainMs.expected}, or Infinity`, (ms) => ms === Infinity || drainMs.test(ms)),
+});
+const checkRemoveOptions = optionChecker<RemoveOptions>('runtime.removeAgent', { purge: is.boolean });
+
+/** Kept on `globalThis`, so that a module loaded twice, as by hot reload, still knows of the first runtime. */
+const OPEN_RUNTIMES = Symbol.for('rookery.openRuntimes');
+
+function openRuntimes(): Set<object> {
+  const shared = globalThis as { [OPEN_RUNTIMES]?: Set<object> };
+  shared[OPEN_RUNTIMES] ??= new Set();
+  return shared[OPEN_RUNTIMES];
+}
+
+/** The supervisor of a fleet of agents. One is enough for a process. */
+export class Runtime implements AsyncDisposable {
+  readonly events: EventBus;
+  readonly #fleet: Fleet;
+  readonly #loader: AgentLoader;
+  readonly #claim: object;
+
+  private constructor(fleet: Fleet, loader: AgentLoader, claim: object) {
+    this.events = fleet.events;
+    this.#fleet = fleet;
+    this.#loader = loader;
+    this.#claim = claim;
+  }
+
+  static async start(options: RuntimeOptions = {}): Promise<Runtime> {
+    const settings = runtimeSettings(options);
+    if (openRuntimes().size > 0 && !settings.allowMultiple) {
+      throw new RookeryError(
+        'ALREADY_RUNNING',
+        `A runtime is already open in this process. Share it, close it first, or pass 'allowMultiple: true'.`,
+      );
+    }
+    const claim = {};
+    openRuntimes().add(claim);
+    try {
+      const fleet = await Fleet.start(settings);
+      return new Runtime(fleet, new AgentLoader(fleet, settings.resolveAgent), claim);
+    } catch (error) {
+      openRuntimes().delete(claim);
+      throw error;
+    }
+  }
+
+  /** Registers an agent. Until it is used, it is one small record. */
+  agent(options: AgentOptions): Agent {
+    return this.#fleet.createAgent(options);
+  }
+
+  getAgent(id: string): Agent | undefined {
+    return this.#fleet.registry.get(id)?.handle;
+  }
+
+  /** Every registered agent, oldest first. */
+  *agents(): IterableIterator<Agent> {
+    for (const { handle } of this.#fleet.registry.all()) yield handle;
+  }
+
+  /** The registered agent, or else a new one from `resolveAgent`. */
+  loadAgent(id: string): Promise<Agent> {
+    return this.#loader.load(id);
+  }
+
+  /**
+   * Fails the agent's mail and turns with `AGENT_REMOVED`. Its id is free again once this resolves, to whether it was
+   * registered.
+   */
+  async removeAgent(id: string, options: RemoveOptions = {}): Promise<boolean> {
+    checkRemoveOptions(options);
+    return this.#fleet.removeAgent(id, options.purge ?? false);
+  }
+
+  /** Resolves when there is no mail and no turn. */
+  idle(): Promise<void> {
+    return this.#fleet.scheduler.idle();
+  }
+
+  stats(): Stats {
+    return this.#fleet.stats();
+  }
+
+  /** Refuses new mail, lets accepted mail run until the deadline, cancels the rest and closes the store. Idempotent. */
+  async close(options: CloseOptions = {}): Promise<void> {
+    checkCloseOptions(options);
+    await this.#fleet.close(options.drainMs ?? 30_000).finally(() => openRuntimes().delete(this.#claim));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

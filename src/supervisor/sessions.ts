@@ -1,0 +1,124 @@
+import { randomUUID } from 'node:crypto';
+import { RookeryError } from '../protocol/errors.js';
+import type { Message, ToolCall } from '../protocol/message.js';
+import { invalidOption, is, nested, optionChecker, required } from '../protocol/options.js';
+import { decodeRecord, encodeRecord } from '../protocol/record.js';
+import type { SessionInfo } from '../protocol/store.js';
+import { checkMessageSize, type MessageInput, toContent } from './content.js';
+import type { Fleet } from './fleet.js';
+import { checkSessionId } from './ids.js';
+import { SessionEdit } from './mail/session-edit.js';
+import type { AgentRecord } from './registry.js';
+
+export interface ListOptions {
+  /** The last id of the page before. */
+  after?: string | undefined;
+  /** Default: all of them. */
+  limit?: number | undefined;
+}
+
+export type AppendedMessage = Message | { role: 'user'; content: MessageInput };
+
+const PAGE_SIZE = 1000;
+/** How often an append looks again for the end of a session that another process is writing. */
+const APPEND_ATTEMPTS = 8;
+
+const checkListOptions = optionChecker<ListOptions>('sessions.list', { after: is.string, limit: is.integer(1) });
+
+/** An agent's stored conversations. */
+export class Sessions {
+  readonly #fleet: Fleet;
+  readonly #agent: AgentRecord;
+
+  /** @internal */
+  constructor(fleet: Fleet, agent: AgentRecord) {
+    this.#fleet = fleet;
+    this.#agent = agent;
+  }
+
+  /** In order of id. */
+  async list(options: ListOptions = {}): Promise<SessionInfo[]> {
+    checkListOptions(options);
+    const { limit = Infinity } = options;
+    const sessions: SessionInfo[] = [];
+    for (let isLast = false; !isLast && sessions.length < limit; ) {
+      const page = { after: sessions.at(-1)?.id ?? options.after, limit: Math.min(PAGE_SIZE, limit - sessions.length) };
+      const found = await this.#fleet.storeFor(this.#agent).listSessions(this.#agent.id, page);
+      sessions.push(...found);
+      isLast = found.length < page.limit;
+    }
+    return sessions;
+  }
+
+  /** All that has been committed, oldest first. An unknown session has none. */
+  async messages(sessionId: string): Promise<Message[]> {
+    checkSessionId(sessionId);
+    const { records } = await this.#fleet.storeFor(this.#agent).read(this.#agent.id, sessionId, 0);
+    return records.flatMap((text) => decodeRecord(text).messages);
+  }
+
+  /** Adds messages without running a turn, after the turns already sent to that session. */
+  async append(sessionId: string, messages: AppendedMessage | readonly AppendedMessage[]): Promise<void> {
+    const checked = [messages].flat().map(toMessage);
+    if (checked.length === 0) return checkSessionId(sessionId);
+    const text = encodeRecord({ turn: randomUUID(), messages: checked });
+    const size = Buffer.byteLength(text);
+    checkMessageSize(size);
+    const { store } = this.#fleet.workspace;
+    const { id } = this.#agent;
+    await this.#edit(sessionId, size, async () => {
+      for (let attempt = 0; attempt < APPEND_ATTEMPTS; attempt++) {
+        const { from, records } = await store.read(id, sessionId, -1);
+        if (await store.append(id, sessionId, from + records.length, [text])) return;
+      }
+      throw new RookeryError('STORE_FAILED', `Session '${sessionId}' keeps being changed elsewhere. Try again.`);
+    });
+  }
+
+  /** Deletes a session, after the turns already sent to it. Resolves to whether it existed. */
+  async delete(sessionId: string): Promise<boolean> {
+    return this.#edit(sessionId, 0, () => this.#fleet.workspace.store.deleteSession(this.#agent.id, sessionId));
+  }
+
+  #edit<Result>(sessionId: string, size: number, edit: () => Promise<Result>): Promise<Result> {
+    checkSessionId(sessionId);
+    this.#fleet.checkAccepts(this.#agent);
+    const { scheduler } = this.#fleet;
+    const mail = new SessionEdit(scheduler, this.#agent, sessionId, size, edit);
+    scheduler.post(mail);
+    return mail.outcome.promise;
+  }
+}
+
+const WHERE = 'sessions.append';
+const role = is.anything;
+const CHECKS = {
+  user: optionChecker<Message & { role: 'user' }>(WHERE, { role, content: required(is.anything) }),
+  assistant: optionChecker<Message & { role: 'assistant' }>(WHERE, {
+    role,
+    content: required(is.string),
+    toolCalls: is.arrayOf(
+      nested<ToolCall>(WHERE, {
+        id: required(is.text),
+        name: required(is.text),
+        arguments: required(is.string),
+        providerId: is.string,
+      }),
+    ),
+    extras: is.jsonObject,
+  }),
+  tool: optionChecker<Message & { role: 'tool' }>(WHERE, {
+    role,
+    toolCallId: required(is.text),
+    content: required(is.string),
+    isError: is.boolean,
+  }),
+};
+
+function toMessage(message: AppendedMessage): Message {
+  if (!Object.hasOwn(CHECKS, message?.role)) {
+    throw invalidOption(WHERE, `each message needs a 'role' of 'user', 'assistant' or 'tool'.`);
+  }
+  CHECKS[message.role](message);
+  return message.role === 'user' ? { role: 'user', content: toContent(message.content) } : message;
+}

@@ -1,0 +1,112 @@
+import type { TurnOrder } from '../../protocol/turn.js';
+import type { OpenWorkspace } from '../workspace/open.js';
+import type { Job } from './job.js';
+import { ShardSlot, type SlotOwner, workerCrashed } from './shard-slot.js';
+import { ShardThread, type Supervision } from './shard-thread.js';
+
+/** How many more turns than the least loaded shard another may have, before that outweighs a warm cache or thread. */
+const SLACK = 16;
+
+/** Places turns on shards, and finds the turn to blame when shards keep dying. */
+export class ShardPool implements SlotOwner {
+  readonly #workspace: OpenWorkspace;
+  readonly #supervision: Supervision;
+  readonly #onCrash: (reason: string, turns: number) => void;
+  readonly #slots: ShardSlot[];
+  /** Where suspects run, one group at a time, away from other turns. It has a thread only then. */
+  readonly #quarantine = new ShardSlot(this);
+  readonly #suspectGroups: Job[][] = [];
+
+  constructor(
+    workers: number,
+    workspace: OpenWorkspace,
+    supervision: Supervision,
+    onCrash: (reason: string, turns: number) => void,
+  ) {
+    this.#workspace = workspace;
+    this.#supervision = supervision;
+    this.#onCrash = onCrash;
+    this.#slots = Array.from({ length: workers }, () => new ShardSlot(this));
+  }
+
+  /** The number of turns on each shard that has started. */
+  get loads(): number[] {
+    return [...this.#slots, this.#quarantine].flatMap(({ link }) => (link ? [link.load] : []));
+  }
+
+  /** Starts the first shard. The others start when it gets busy. */
+  async start(): Promise<void> {
+    const { thread } = (this.#slots[0] as ShardSlot).open();
+    await thread.started;
+    if (!thread.isServing) throw workerCrashed('A worker thread cannot start', await thread.ended);
+  }
+
+  run(job: Job): void {
+    const order = job.order();
+    this.#place(order).open().run(job, order);
+  }
+
+  /** When the oldest running turn started. */
+  oldestStart(): number {
+    const jobs = [...this.#slots, this.#quarantine].flatMap(({ link }) => link?.jobs() ?? []);
+    return jobs.concat(this.#suspectGroups.flat()).reduce((oldest, job) => Math.min(oldest, job.startedAt), Infinity);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#slots, this.#quarantine].map((slot) => slot.close()));
+  }
+
+  startThread(delayMs: number): ShardThread {
+    return new ShardThread(this.#workspace, this.#supervision, delayMs);
+  }
+
+  crashed(slot: ShardSlot, suspects: Job[], reason: string): void {
+    const crash = workerCrashed('The worker running this turn crashed', reason);
+    for (const job of suspects) {
+      job.crashes++;
+      job.abandonCalls(crash);
+      // Back to the same slot, so that a turn which will crash again takes no fresh turns with it.
+      if (job.crashes === 1) slot.open().run(job, job.order());
+    }
+    const again = suspects.filter((job) => job.crashes > 1);
+    if (suspects.length === 1) {
+      again[0]?.fail(workerCrashed('This turn crashed its worker even when it ran alone', reason));
+    } else {
+      const half = Math.ceil(again.length / 2);
+      this.#suspectGroups.push(...[again.slice(0, half), again.slice(half)].filter((group) => group.length > 0));
+    }
+    this.#runSuspects();
+    this.#onCrash(reason, suspects.length);
+  }
+
+  #runSuspects(): void {
+    if (this.#quarantine.link?.load) return;
+    const group = this.#suspectGroups.shift();
+    if (!group) {
+      void this.#quarantine.close();
+      return;
+    }
+    const link = this.#quarantine.open();
+    link.onIdle = () => this.#runSuspects();
+    for (const job of group) link.run(job, job.order());
+  }
+
+  /** A session's home is a hash of its id, so its turns find it in the same shard's cache with nothing remembered. */
+  #place({ session, agentId, sessionId }: TurnOrder): ShardSlot {
+    const slots = this.#slots;
+    const lightest = slots.reduce((best, slot) => (weight(slot) < weight(best) ? slot : best));
+    if (session !== 'stored') return lightest;
+    const home = slots[hash(sessionId, hash(agentId, 0)) % slots.length] as ShardSlot;
+    return weight(home) < weight(lightest) + SLACK ? home : lightest;
+  }
+}
+
+function weight({ link }: ShardSlot): number {
+  return (link?.load ?? 0) + (link?.thread.isServing ? 0 : SLACK);
+}
+
+function hash(text: string, seed: number): number {
+  let value = seed;
+  for (let at = 0; at < text.length; at++) value = Math.imul(value ^ text.charCodeAt(at), 0x01000193);
+  return value >>> 8;
+}

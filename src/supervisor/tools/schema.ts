@@ -1,0 +1,115 @@
+import type { Validator } from '@cfworker/json-schema';
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { messageOf } from '../../protocol/errors.js';
+import type { JsonSchema } from '../../protocol/model.js';
+import { invalidOption, is, rule } from '../../protocol/options.js';
+
+/** A Standard Schema, such as zod's, or a JSON Schema. */
+export type Schema = StandardSchemaV1 | JsonSchema;
+
+/** The type of a value that has passed `S`. */
+export type Infer<S, Otherwise> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : Otherwise;
+
+export type Verdict = { value: unknown; problem?: undefined } | { problem: string };
+
+/** A user's schema, in the two forms that Rookery needs. */
+export interface CompiledSchema {
+  /** What the model is shown. */
+  readonly json: JsonSchema;
+  validate(value: unknown): Verdict | Promise<Verdict>;
+}
+
+const MAX_PROBLEMS_SHOWN = 10;
+
+function isStandard(schema: unknown): schema is StandardSchemaV1 {
+  return typeof (schema as StandardSchemaV1 | null)?.['~standard']?.validate === 'function';
+}
+
+export const isSchema = rule(
+  'a Standard Schema, such as a zod schema, or a JSON Schema',
+  (schema) => isStandard(schema) || is.jsonObject.test(schema),
+);
+
+/** Converting a schema is slow, and many tools are often made from one. */
+const compiled = new WeakMap<object, CompiledSchema>();
+
+/** `shown` replaces the JSON Schema that the model sees. */
+export function compileSchema(where: string, schema: Schema, shown?: JsonSchema): CompiledSchema {
+  if (!isStandard(schema)) return fromJsonSchema(schema, shown);
+  if (shown) return fromStandard(schema, shown);
+  let found = compiled.get(schema);
+  if (!found) {
+    found = fromStandard(schema, jsonSchemaOf(where, schema));
+    compiled.set(schema, found);
+  }
+  return found;
+}
+
+function jsonSchemaOf(where: string, schema: StandardSchemaV1): JsonSchema {
+  const { jsonSchema, vendor } = (schema as unknown as StandardJSONSchemaV1)['~standard'];
+  try {
+    if (jsonSchema) return jsonSchema.input({ target: 'draft-07' });
+  } catch (thrown) {
+    throw invalidOption(where, `its schema cannot be shown to a model as JSON Schema: ${messageOf(thrown)}.`);
+  }
+  throw invalidOption(
+    where,
+    `this ${vendor} schema cannot describe itself as JSON Schema. Use a library that can, such as zod 4.2 or later, or give a JSON Schema.`,
+  );
+}
+
+function fromStandard(schema: StandardSchemaV1, json: JsonSchema): CompiledSchema {
+  const toVerdict = (result: StandardSchemaV1.Result<unknown>): Verdict => {
+    if (!result.issues) return result;
+    return rejection(
+      result.issues.map(({ path = [], message }) => [
+        path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.'),
+        message,
+      ]),
+    );
+  };
+  return {
+    json,
+    validate(value) {
+      const result = schema['~standard'].validate(value);
+      return result instanceof Promise ? result.then(toVerdict) : toVerdict(result);
+    },
+  };
+}
+
+function fromJsonSchema(schema: JsonSchema, shown: JsonSchema | undefined): CompiledSchema {
+  const json: JsonSchema = JSON.parse(JSON.stringify(schema));
+  let validator: Validator | undefined;
+  return {
+    json: shown ?? json,
+    async validate(value) {
+      validator ??= new (await import('@cfworker/json-schema')).Validator(json, draftOf(json), false);
+      const { valid, errors } = validator.validate(value);
+      if (valid) return { value };
+      return rejection(errors.map(({ instanceLocation, error }) => [instanceLocation.slice(2), error]));
+    },
+  };
+}
+
+function draftOf({ $schema }: JsonSchema): '4' | '2020-12' {
+  // Only draft 4 gives a keyword, `exclusiveMinimum`, another meaning.
+  return String($schema).includes('draft-04') ? '4' : '2020-12';
+}
+
+function rejection(problems: [path: string, message: string][]): Verdict {
+  const shown = problems
+    .slice(0, MAX_PROBLEMS_SHOWN)
+    .map(([path, message]) => (path ? `${path}: ${message}` : message));
+  return { problem: shown.join('; ') };
+}
+
+/** Parses what a model wrote, and validates it. */
+export function parseWith(schema: CompiledSchema, text: string): Verdict | Promise<Verdict> {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (thrown) {
+    return { problem: `not valid JSON (${messageOf(thrown)})` };
+  }
+  return schema.validate(value);
+}

@@ -1,0 +1,79 @@
+import type { FinishReason, Sampling } from '../protocol/model.js';
+import { is, isObject, optionChecker, type Rules, rule } from '../protocol/options.js';
+import type { Step, StepEvent } from '../protocol/turn.js';
+import type { Usage } from '../protocol/usage.js';
+import { checkSessionId } from './ids.js';
+
+/** Where a message came from. */
+export type Origin = 'host' | 'cron' | 'channel' | 'agent';
+
+export interface Outcome {
+  reply: string;
+  sessionId: string;
+  usage: Usage;
+  /** `length` and `content-filter` mean that the reply was cut short. */
+  finishReason: FinishReason;
+  steps: Step[];
+}
+
+export type TurnEvent =
+  | StepEvent
+  /** `input` is what the model wrote: parsed if it is JSON, and not yet validated. */
+  | { type: 'tool-call'; step: number; toolCallId: string; name: string; input: unknown }
+  | { type: 'done'; outcome: Outcome };
+
+export interface TurnOptions extends Sampling {
+  /** The conversation to continue, or to start under this id. Default: a new one. `false` stores nothing. */
+  session?: string | false | undefined;
+  model?: string | undefined;
+  maxSteps?: number | undefined;
+  /** The folder that tools work in. It must lie in the agent's `actionDir`, against which it is resolved. */
+  cwd?: string | undefined;
+  origin?: Origin | undefined;
+  signal?: AbortSignal | undefined;
+  /** Counted from the call, so it includes the wait in the mailbox. */
+  timeoutMs?: number | undefined;
+  /** Reaches host tools as it was passed. */
+  context?: unknown;
+  onProgress?: ((event: TurnEvent) => unknown) | undefined;
+}
+
+const SAMPLING_RULES: Rules<Sampling> = {
+  temperature: is.number(0, 2),
+  topP: is.number(0, 1),
+  maxOutputTokens: is.integer(1),
+  seed: rule('a whole number', Number.isSafeInteger),
+  stop: is.arrayOf(is.string),
+  toolChoice: rule(
+    `'auto', 'none', 'required' or { name }`,
+    (choice) => is.oneOf('auto', 'none', 'required').test(choice) || (isObject(choice) && is.text.test(choice.name)),
+  ),
+  extraBody: is.jsonObject,
+};
+
+export const checkTurnOptions = optionChecker<TurnOptions>('The turn', {
+  ...SAMPLING_RULES,
+  session: rule('an id, or false', (session) => {
+    if (typeof session === 'string') checkSessionId(session);
+    return typeof session === 'string' || session === false;
+  }),
+  model: is.text,
+  maxSteps: is.integer(1),
+  cwd: is.text,
+  origin: is.oneOf('host', 'cron', 'channel', 'agent'),
+  signal: is.signal,
+  timeoutMs: is.delay(),
+  context: is.anything,
+  onProgress: is.function,
+});
+
+/** A copy, as plain JSON, of the sampling options that are set. */
+export function samplingOf(options: TurnOptions): Sampling | undefined {
+  let sampling: Record<string, unknown> | undefined;
+  for (const name in options) {
+    if (!Object.hasOwn(SAMPLING_RULES, name)) continue;
+    sampling ??= {};
+    sampling[name] = options[name as keyof Sampling];
+  }
+  return sampling && JSON.parse(JSON.stringify(sampling));
+}

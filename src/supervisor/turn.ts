@@ -1,0 +1,43 @@
+import { RookeryError } from '../protocol/errors.js';
+import type { TurnJob } from './mail/turn-job.js';
+import { EventStream } from './turn-events.js';
+import type { Outcome, TurnEvent } from './turn-options.js';
+
+/**
+ * A turn in progress. Iterate it for its events: the loop ends after `done`, or throws the turn's error. Leaving the
+ * loop early cancels the turn.
+ */
+export class Turn implements AsyncIterable<TurnEvent> {
+  readonly id: string;
+  readonly sessionId: string;
+  /** Settles once the turn is stored. It need not be awaited. */
+  readonly outcome: Promise<Outcome>;
+  readonly #job: TurnJob;
+  readonly #events = new EventStream(this);
+
+  /** @internal */
+  constructor(job: TurnJob) {
+    this.id = job.id;
+    this.sessionId = job.sessionId;
+    this.outcome = job.outcome.promise;
+    this.#job = job;
+    job.stream = this.#events;
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<TurnEvent, undefined> {
+    return this.#events;
+  }
+
+  /** Ends the turn with `CANCELLED`, unless it has its outcome already. */
+  cancel(): void {
+    this.#job.stop(new RookeryError('CANCELLED', 'The turn was cancelled.'));
+  }
+
+  /**
+   * Adds a user message, which the model sees at its next step. The turn does not answer until the model has seen it.
+   * Returns `false` if it came too late for this turn.
+   */
+  steer(text: string): boolean {
+    return this.#job.steer(text);
+  }
+}

@@ -1,0 +1,1 @@
+export { serveShard as default } from '../src/shard/shard.js';
