@@ -1,1 +1,56 @@
 #!/usr/bin/env node
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { EXIT, reportFailure } from './exit.js';
+
+// Each command's code is imported when it runs, so that `--help` loads none of it.
+
+function number(text: string): number {
+  if (text.trim() === '' || Number.isNaN(Number(text))) throw new InvalidArgumentError('It must be a number.');
+  return Number(text);
+}
+
+function withModelOptions(command: Command): Command {
+  return command
+    .option('--base-url <url>', 'the API root of an OpenAI-compatible server (default: $OPENAI_BASE_URL)')
+    .option('--model <name>', 'the model to call')
+    .option('--api-key-env <variable>', 'the variable that holds the key (default: ROOKERY_API_KEY)')
+    .addOption(new Option('--mock', 'use the built-in scripted model').conflicts(['baseUrl', 'apiKeyEnv']));
+}
+
+const program = new Command('rookery').description(manifest.description).version(manifest.version).exitOverride();
+
+withModelOptions(program.command('run'))
+  .description('run one turn, and stream the reply')
+  .argument('<message>', `the message, or - to read it from standard input`)
+  .option('--system <prompt>', 'the system prompt')
+  .option('--dir <folder>', 'the folder that the agent works in')
+  .addOption(new Option('--access <tier>', 'what the agent may do').choices(['readonly', 'full']).default('readonly'))
+  .option('--session <id>', 'continue this conversation, or start it, and keep it for later runs')
+  .option('--workspace <folder>', 'where sessions are kept (default: under ~/.local/state/rookery)')
+  .option('--max-output-tokens <count>', 'the most tokens in one reply', number)
+  .option('--timeout-ms <ms>', 'give up after this long', number)
+  .option('--json', 'print the outcome as JSON')
+  .action(async (message, options) => (await import('./run-command.js')).runCommand(message, options));
+
+program
+  .command('mock')
+  .description('serve a scripted model on loopback, and print its base URL')
+  .option('--port <port>', 'default: a free one', number)
+  .option('--latency-ms <ms>', 'the wait before the first byte', number)
+  .option('--chunk-delay-ms <ms>', 'the wait between chunks', number)
+  .option('--script <file>', 'a JSON array of replies')
+  .option('--rpm <count>', 'refuse requests past this many a minute', number)
+  .action(async (options) => (await import('./mock-command.js')).mockCommand(options));
+
+// The reader has all that it wants, as after `| head`.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  process.exit(error.code === 'EPIPE' ? EXIT.success : reportFailure(error));
+});
+
+try {
+  await program.parseAsync();
+} catch (thrown) {
+  if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? EXIT.success : EXIT.badUsage;
+  else process.exitCode = reportFailure(thrown);
+}

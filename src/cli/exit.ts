@@ -1,0 +1,13 @@
+import { asRookeryError, type ErrorCode } from '../protocol/errors.js';
+import { printable } from './printable.js';
+
+export const EXIT = { success: 0, failure: 1, badUsage: 2 } as const;
+
+const BAD_USAGE: ErrorCode[] = ['INVALID_OPTION', 'INVALID_ID', 'TOO_LARGE'];
+
+/** Prints a failure on stderr, and returns the exit status for it. */
+export function reportFailure(thrown: unknown): number {
+  const { code, message } = asRookeryError(thrown, 'INTERNAL', 'The command failed');
+  console.error(`rookery: ${code}: ${printable(message)}`);
+  return BAD_USAGE.includes(code) ? EXIT.badUsage : EXIT.failure;
+}

@@ -1,0 +1,13 @@
+const CONTROL = /[^\P{Cc}\n\t]/gu;
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+/**
+ * Text that cannot drive a terminal: control characters are shown as escapes. It works a character at a time, so a
+ * sequence that is split across chunks is caught too. JSON stays JSON, with the same value.
+ */
+export function printable(text: string): string {
+  return text.replace(CONTROL, (character) => (character === '\r' ? '' : escaped(character)));
+}
