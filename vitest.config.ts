@@ -1,7 +1,12 @@
 import { defineConfig } from 'vitest/config';
 
 // Tests import the built package, as users do: worker threads cannot load TypeScript.
-const shared = { testTimeout: 60_000, hookTimeout: 60_000, server: { deps: { external: [/\/dist\//] } } };
+const shared = {
+  execArgv: ['--require', './test/support/shard-faults.cjs'],
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  server: { deps: { external: [/\/dist\//] } },
+};
 
 export default defineConfig({
   test: {

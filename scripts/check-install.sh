@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Installs the packed tarball, and the last commit by its git URL, into empty folders, and runs a fleet from each.
+set -euo pipefail
+
+repository=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# If a native module has to be compiled, it must be against this Node's headers.
+npm_config_nodedir=$(node -p 'path.resolve(process.execPath, "../..")')
+export npm_config_nodedir JOBS=max
+
+(cd "$repository" && npm pack --silent --pack-destination "$scratch" >/dev/null)
+
+for source in "$scratch"/rookery-*.tgz "git+file://$repository"; do
+  echo "Installing $source on Node $(node --version)"
+  cd "$(mktemp -d "$scratch/app.XXXX")"
+  echo '{ "private": true, "type": "module" }' >package.json
+  npm install --silent "$source" zod
+  cp -r "$repository/examples/support-tickets" .
+  node support-tickets/fleet.js
+  npx rookery run 'Hello.' --mock
+done
