@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { messageOf, RookeryError } from '../protocol/errors.js';
 import { inMiB, LIMITS } from '../protocol/limits.js';
 import { invalidOption, is, isObject, nested, optionChecker, required, rule } from '../protocol/options.js';
+import { Provider, type ProviderOptions } from '../supervisor/provider.js';
 import { Clock } from './mock-clock.js';
 import { demoModel } from './mock-demo.js';
 import { RateLimit } from './mock-rate-limit.js';
@@ -120,6 +121,10 @@ export class Mock implements AsyncDisposable {
     this.#rateLimit = options.rateLimit && new RateLimit(options.rateLimit.requestsPerMinute);
     server.on('connection', () => this.#stats.connections++);
     server.on('request', (incoming, response) => this.#receive(incoming, response));
+  }
+
+  provider(overrides?: Partial<ProviderOptions>): Provider {
+    return Provider.openaiCompatible({ baseUrl: this.baseUrl, model: 'mock', ...overrides });
   }
 
   stats(): MockStats {

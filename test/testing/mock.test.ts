@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import OpenAI from 'openai';
+import { Runtime } from 'rookery';
 import { startMock } from 'rookery/testing';
 import { describe, expect, test, vi } from 'vitest';
 
@@ -109,6 +110,13 @@ describe('completions', () => {
     expect((await replyOf(mock, { tools, messages })).content).toMatch(/"Hi".*found/);
     expect((await clientOf(mock).models.list()).data[0].id).toBe('mock');
   });
+});
+
+test('an agent reaches the mock through its provider', async () => {
+  await using mock = await startMock({ script: ['Hello'] });
+  await using runtime = await Runtime.start({ provider: mock.provider({ apiKey: 'mine' }) });
+  expect((await runtime.agent({ id: 'greeter' }).run('Hi')).reply).toBe('Hello');
+  expect(mock.requests).toMatchObject([{ headers: { authorization: 'Bearer mine' }, body: { model: 'mock' } }]);
 });
 
 describe('faults', () => {
