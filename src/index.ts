@@ -10,7 +10,7 @@ export type {
   ToolMessage,
   UserMessage,
 } from './protocol/message.js';
-export type { FinishReason, JsonSchema, ToolChoice } from './protocol/model.js';
+export type { FinishReason, JsonSchema, ModelRequest, ToolChoice } from './protocol/model.js';
 export type { Page, SessionInfo, Store, TranscriptSlice } from './protocol/store.js';
 export type { Effect } from './protocol/tool.js';
 export type { Step } from './protocol/turn.js';
@@ -20,15 +20,20 @@ export type { ImageDataPart, MessageInput } from './supervisor/content.js';
 export type { EventBus, RuntimeEvents, TurnEnded, TurnInfo } from './supervisor/event-bus.js';
 export type { Stats } from './supervisor/fleet.js';
 export { Harness, type HarnessOptions } from './supervisor/harness.js';
-export type { ApiKey } from './supervisor/keyring.js';
-export { type AzureOptions, Provider, type ProviderOptions } from './supervisor/provider.js';
+export type { CustomReply, Generate, GenerateContext } from './supervisor/providers/custom-model.js';
+export type { ApiKey } from './supervisor/providers/keyring.js';
+export { Provider } from './supervisor/providers/provider.js';
+export type { AzureOptions, CustomOptions, ProviderOptions } from './supervisor/providers/provider-options.js';
 export type { Retention } from './supervisor/retention.js';
 export { type CloseOptions, type RemoveOptions, Runtime } from './supervisor/runtime.js';
 export type { RuntimeOptions } from './supervisor/runtime-options.js';
 export type { AppendedMessage, ListOptions, Sessions } from './supervisor/sessions.js';
 export type { AgentOptions, AgentSettings } from './supervisor/settings.js';
+export type { TelemetryOptions } from './supervisor/telemetry.js';
 export type { Schema } from './supervisor/tools/schema.js';
 export { type Tool, type ToolContext, type ToolOptions, tool } from './supervisor/tools/tool.js';
+export type { Budget } from './supervisor/traffic/budget.js';
+export type { RateLimit } from './supervisor/traffic/lane.js';
 export type { Turn } from './supervisor/turn.js';
 export type { Origin, Outcome, TurnEvent, TurnOptions } from './supervisor/turn-options.js';
 export { Workspace } from './supervisor/workspace/workspace.js';

@@ -1,7 +1,9 @@
 import type { MessagePort } from 'node:worker_threads';
+import type { AttemptReport, Permit, PermitRequest } from './attempt.js';
 import type { Endpoint } from './endpoint.js';
 import type { ErrorData } from './errors.js';
 import type { ToolCall } from './message.js';
+import type { FailureKind, ModelReply, ModelRequest } from './model.js';
 import type { ToolResult } from './tool.js';
 import type { ShardEvent, TurnOrder, TurnReport } from './turn.js';
 import type { Price } from './usage.js';
@@ -23,11 +25,17 @@ export interface ShardControl {
 export interface ProviderDefinition {
   name: string;
   model: string;
-  endpoint: Endpoint;
+  /** Stands for the endpoint and key together, and shows neither. */
+  account: string;
+  /** Absent for a host's own model, which runs on the supervisor. */
+  endpoint: Endpoint | undefined;
   /** `true` where the supervisor holds a function that gives the key. */
   key: string | true | undefined;
   maxRetries: number;
   price: Price | undefined;
+  contextTokens: number | undefined;
+  /** When its requests need a permit from the fleet's limits. */
+  throttling: 'always' | 'after-push-back' | 'never';
 }
 
 /** What turns share. It is sent to a shard once, and released when no turn there uses it. */
@@ -54,6 +62,12 @@ export interface Carried {
   stopReason: ErrorData | undefined;
 }
 
+export interface HostModelFailure {
+  kind: FailureKind;
+  error: ErrorData;
+  retryAfterMs: number | undefined;
+}
+
 /** What a turn can ask of the supervisor, and the answer to each. */
 export interface Questions {
   /** Runs a host tool. */
@@ -62,6 +76,12 @@ export interface Questions {
   seal: { ask: number; answer: boolean };
   /** Keeps a commit of an `unstored` turn. */
   hold: { ask: string; answer: undefined };
+  /** Waits for the fleet's limits, and reserves from its budgets. An `attempt` report gives the permit back. */
+  permit: { ask: PermitRequest; answer: Permit };
+  /** Checks a reply against the turn's output schema. The answer is what is wrong with it, if anything. */
+  output: { ask: string; answer: string | undefined };
+  /** Calls a host's own model. Its text arrives meanwhile, as `delta` messages. */
+  generate: { ask: { provider: number; request: ModelRequest }; answer: ModelReply | HostModelFailure };
 }
 
 export type Topic = keyof Questions;
@@ -73,12 +93,16 @@ export type ToShard =
   | { type: 'start'; turn: number; order: TurnOrder; uses: Uses; carried: Carried | undefined }
   | { type: 'steer'; turn: number; text: string }
   | { type: 'stop'; turn: number; reason: ErrorData }
+  | { type: 'delta'; turn: number; kind: 'text' | 'reasoning'; text: string }
+  /** Whether requests in this lane need a permit. */
+  | { type: 'throttle'; lane: string; isOn: boolean }
   | { type: 'answer'; id: number; value: unknown }
   | { type: 'refusal'; id: number; error: ErrorData };
 
 export type FromShard =
   | { type: 'event'; turn: number; event: ShardEvent }
   | { type: 'ask'; turn: number; id: number; topic: Topic; value: unknown }
+  | { type: 'attempt'; turn: number; report: AttemptReport }
   /** Asks for the current key of a provider's definition. */
   | { type: 'ask-key'; provider: number; id: number }
   | { type: 'end'; turn: number; report: TurnReport };

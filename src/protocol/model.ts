@@ -38,8 +38,12 @@ export interface ModelRequest {
   responseSchema?: JsonSchema | undefined;
 }
 
-/** Takes a reply as it streams. It never throws. */
+/** Follows a request, and takes its reply as it streams. It never throws. */
 export interface ReplySink {
+  /** Asked after any wait for a connection. On a no, the request fails as `withdrawn`. */
+  maySend(): boolean;
+  /** From here on the server may have the request, and may charge for it. */
+  sent(): void;
   text(delta: string): void;
   reasoning(delta: string): void;
   /** Output that is not text arrived, such as part of a tool call. */
@@ -72,6 +76,8 @@ export type FailureKind =
   | 'rate-limit'
   /** The wire has learnt what this server refuses and will leave it out: try again at once. */
   | 'adapted'
+  /** It was not sent, because its sink said no. */
+  | 'withdrawn'
   /** The key was not accepted. */
   | 'auth'
   | 'quota'
@@ -79,6 +85,11 @@ export type FailureKind =
   | 'overflow'
   /** The same request would fail again. */
   | 'permanent';
+
+/** Whether a request that got this status may work if it is sent again. */
+export function isPassingStatus(status: number): boolean {
+  return status >= 500 ? status !== 501 && status !== 505 : [408, 409, 425, 498, 499].includes(status);
+}
 
 const CODES: Partial<Record<FailureKind, ErrorCode>> = { quota: 'QUOTA_EXHAUSTED', overflow: 'CONTEXT_OVERFLOW' };
 

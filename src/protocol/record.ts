@@ -14,6 +14,10 @@ export interface TranscriptRecord {
   ending?: Ending | undefined;
   /** A server refused these messages. They are kept, but sending them again would fail every later turn. */
   refused?: true | undefined;
+  /** Set by a compaction: what the model is shown in place of all messages so far, this record's included. */
+  compacted?: Message[] | undefined;
+  /** The number of the latest record with `compacted`, which is where a turn starts to read. */
+  windowStart?: number | undefined;
 }
 
 export function encodeRecord(record: TranscriptRecord): string {

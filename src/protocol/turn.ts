@@ -1,6 +1,6 @@
 import type { ErrorData } from './errors.js';
 import type { UserMessage } from './message.js';
-import type { FinishReason, Sampling } from './model.js';
+import type { FinishReason, JsonSchema, Sampling } from './model.js';
 import type { Usage } from './usage.js';
 
 /** One model call that was answered. */
@@ -10,9 +10,13 @@ export interface Step {
   model: string;
   /** Requests made, counting the one that was answered. */
   attempts: number;
-  /** From sending the answered request to its first output, and to its end. */
+  /** When the answered request was made: milliseconds since the epoch, on `performance`'s clock. */
+  startedAt: number;
+  /** From then to its first output, and to its end. */
   firstTokenMs: number;
   durationMs: number;
+  /** From then to each chunk of output, for a turn with `timeChunks`. */
+  chunkTimesMs?: number[];
   usage: Usage;
 }
 
@@ -23,6 +27,10 @@ export interface Progress {
   usage: Usage;
   /** How many steering messages are in the conversation. */
   steers: number;
+  /** How many replies have failed the output schema. */
+  repairs?: number;
+  /** How many more input tokens the server last counted than Rookery had guessed. */
+  uncounted?: number | undefined;
 }
 
 export type Ending = { finishReason: FinishReason } | { error: ErrorData };
@@ -74,4 +82,9 @@ export interface TurnOrder {
   /** Whether anyone reads the turn's events. */
   streamed: boolean;
   steerable: boolean;
+  output?: { schema: JsonSchema; maxRepairs: number };
+  /** Every request needs a permit. */
+  budgeted?: true;
+  timeChunks?: true;
+  traced?: 'timings' | 'content';
 }

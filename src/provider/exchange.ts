@@ -105,6 +105,11 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
 
   /** The body is written only now, so a request that waits for a connection holds no copy of its conversation. */
   onConnection(connection: Connection): void {
+    if (!this.#sink.maySend()) {
+      this.#target?.pool.giveBack(connection);
+      this.#fail(new ModelFailure('withdrawn', 'The request was withdrawn before it was sent.'));
+      return;
+    }
     this.#connection = connection;
     try {
       const body = this.#channel.wire.encode(this.#draft);
@@ -118,7 +123,9 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
     }
   }
 
-  onConnect(): void {}
+  onConnect(): void {
+    this.#sink.sent();
+  }
 
   onBodySent(): void {
     this.#body.length = 0;

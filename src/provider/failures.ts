@@ -1,5 +1,5 @@
 import { messageOf } from '../protocol/errors.js';
-import { type FailureKind, ModelFailure } from '../protocol/model.js';
+import { type FailureKind, isPassingStatus, ModelFailure } from '../protocol/model.js';
 import type { Usage } from '../protocol/usage.js';
 import { type Complaint, readComplaint } from './complaint.js';
 import type { Fault } from './fault.js';
@@ -59,10 +59,6 @@ const ADVICE: Partial<Record<number, string>> = {
   407: "Put the proxy's user and password in its URL.",
 };
 
-function isPassing(status: number): boolean {
-  return status >= 500 ? status !== 501 && status !== 505 : [408, 409, 425, 498, 499].includes(status);
-}
-
 /** The structured fields decide first, since servers use the same sentence for different faults. */
 function kindOf(status: number | undefined, { words, labels }: Complaint, draft: Draft): FailureKind {
   if (status === 402 || QUOTA_LABELS.test(labels)) return 'quota';
@@ -77,7 +73,7 @@ function kindOf(status: number | undefined, { words, labels }: Complaint, draft:
   if (mayBeRefusal && !NEEDS_RESPONSES.test(words)) {
     if (draft.dialect.learn(`${words} ${labels}`, draft.used, draft.request)) return 'adapted';
   }
-  return status === undefined || isPassing(status) ? 'transient' : 'permanent';
+  return status === undefined || isPassingStatus(status) ? 'transient' : 'permanent';
 }
 
 function windowOf({ contextTokens, words }: Complaint): number | undefined {
@@ -141,7 +137,7 @@ export function explainError(thrown: unknown, { server, redact, usage }: Attempt
   const { code, status } = Object(thrown) as { code?: string; status?: number };
   const cause = safeCause(thrown, redact);
   const lasting =
-    status === undefined || isPassing(status) || status === 429
+    status === undefined || isPassingStatus(status) || status === 429
       ? LASTING.find(([pattern]) => pattern.test(code ?? ''))?.[1]
       : (status === 407 && ADVICE[status]) || "Check 'proxy', or list the host in NO_PROXY.";
   const advice = lasting ?? (code === 'ECONNREFUSED' ? "Check that it is running, and 'baseUrl'." : '');

@@ -56,6 +56,12 @@ export class Pool {
     this.#serveSoon();
   }
 
+  /** Takes back a connection on which nothing was sent. */
+  giveBack(connection: Connection): void {
+    if (this.#opening.has(connection)) this.discard(connection);
+    else this.release(connection);
+  }
+
   discard(connection: Connection): void {
     connection.destroy(ignore);
     if (this.#opening.delete(connection)) this.#serveSoon();

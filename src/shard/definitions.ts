@@ -4,12 +4,17 @@ import { createHttpModel } from '../provider/http-model.js';
 import type { Route, Toolset, TurnContext } from '../turn/context.js';
 import type { SupervisorLink } from './supervisor-link.js';
 
-export type Equipment = Pick<TurnContext, 'systemPrompt' | 'routes' | 'tools'>;
+/** A host's own model has no wire here. */
+export type SharedRoute = Route | { provider: Route['provider']; model: undefined };
+
+export interface Equipment extends Pick<TurnContext, 'systemPrompt' | 'tools'> {
+  routes: SharedRoute[];
+}
 
 /** The prompts, providers and tools that this shard's turns share, ready for use. */
 export class Definitions {
   readonly #link: SupervisorLink;
-  readonly #byId = new Map<number, string | undefined | Route | Toolset>();
+  readonly #byId = new Map<number, string | undefined | SharedRoute | Toolset>();
 
   constructor(link: SupervisorLink) {
     this.#link = link;
@@ -26,17 +31,18 @@ export class Definitions {
   equip({ prompt, providers, tools }: Uses): Equipment {
     return {
       systemPrompt: this.#byId.get(prompt) as string | undefined,
-      routes: providers.map((id) => this.#byId.get(id) as Route),
+      routes: providers.map((id) => this.#byId.get(id) as SharedRoute),
       tools: this.#byId.get(tools) as Toolset,
     };
   }
 
-  #build(id: number, definition: Definition): string | undefined | Route | Toolset {
+  #build(id: number, definition: Definition): string | undefined | SharedRoute | Toolset {
     switch (definition.kind) {
       case 'prompt':
         return definition.text;
       case 'provider': {
         const { provider } = definition;
+        if (!provider.endpoint) return { provider, model: undefined };
         const key = provider.key === true ? () => this.#link.askKey(id) : provider.key;
         return { provider, model: createHttpModel(provider.endpoint, key) };
       }

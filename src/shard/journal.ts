@@ -15,16 +15,26 @@ export class SessionConflict extends RookeryError {
   }
 }
 
-/** The committed part of a session. */
+/** The committed part of a session, from its latest compaction on. */
 interface Transcript {
   history: readonly Message[];
+  /** Counts every record, read or not. */
   length: number;
+  windowStart: number | undefined;
+  uncounted: number | undefined;
   size: number;
   /** The text of the last record. No two records are alike, so it tells whether a cached copy still holds. */
   tail: string | undefined;
 }
 
-const EMPTY: Transcript = { history: [], length: 0, size: 0, tail: undefined };
+const EMPTY: Transcript = {
+  history: [],
+  length: 0,
+  windowStart: undefined,
+  uncounted: undefined,
+  size: 0,
+  tail: undefined,
+};
 
 /** Makes a record durable as number `seq` of its transcript, or resolves to `false` if that place is taken. */
 type Append = (seq: number, text: string) => Promise<boolean>;
@@ -47,18 +57,30 @@ export class TurnJournal implements Journal {
     return this.transcript.history;
   }
 
+  get uncounted(): number | undefined {
+    return this.transcript.uncounted;
+  }
+
   async commit(record: TranscriptRecord): Promise<void> {
+    const { length, windowStart } = this.transcript;
+    record.windowStart = record.compacted ? length : windowStart;
     const text = encodeRecord(record);
-    if (!(await this.#append(this.transcript.length, text))) throw new SessionConflict(this.#order);
+    if (!(await this.#append(length, text))) throw new SessionConflict(this.#order);
     this.#extend([text], [record]);
   }
 
   #extend(texts: readonly string[], records: TranscriptRecord[]): void {
-    const { history, length, size } = this.transcript;
+    const known = this.transcript;
+    const from = records.findLastIndex((record) => record.compacted);
+    const { history, size } = from < 0 ? known : EMPTY;
+    const added = records.slice(Math.max(from, 0));
     this.transcript = {
-      history: history.concat(records.flatMap((record) => (record.refused ? [] : record.messages))),
-      length: length + texts.length,
-      size: texts.reduce((sum, text) => sum + text.length, size),
+      history: history.concat(added.flatMap((record) => record.compacted ?? (record.refused ? [] : record.messages))),
+      length: known.length + texts.length,
+      windowStart: records.at(-1)?.windowStart,
+      uncounted:
+        records.findLast((record) => record.progress && !record.refused)?.progress?.uncounted ?? known.uncounted,
+      size: texts.slice(Math.max(from, 0)).reduce((sum, text) => sum + text.length, size),
       tail: texts.at(-1),
     };
     this.latest = records.findLast((record) => record.turn === this.#order.id) ?? this.latest;
@@ -95,7 +117,10 @@ export class Sessions {
       if (records[0] === cached.tail) return this.create(order, cached, records.slice(1));
       this.#cache.delete(cacheKey(order));
     }
-    return this.create(order, EMPTY, (await this.#store.read(agentId, sessionId, 0)).records);
+    let slice = await this.#store.read(agentId, sessionId, -1);
+    const windowStart = (slice.from > 0 && decodeRecord(slice.records[0] as string).windowStart) || 0;
+    if (windowStart < slice.from) slice = await this.#store.read(agentId, sessionId, windowStart);
+    return this.create(order, { ...EMPTY, length: slice.from }, slice.records);
   }
 
   /** Most sessions have one turn, and caching those would only cost memory. */

@@ -1,11 +1,14 @@
+import { type AttemptReport, laneOf } from '../protocol/attempt.js';
 import { Cancellation } from '../protocol/cancellation.js';
 import { asRookeryError, fromErrorData, toErrorData } from '../protocol/errors.js';
-import type { Carried, Questions, Topic } from '../protocol/link.js';
+import type { Carried, ProviderDefinition, Questions, Topic } from '../protocol/link.js';
+import type { ReplySink } from '../protocol/model.js';
 import { mergeDelta, type Progress, type ShardEvent, type TurnOrder, type TurnReport } from '../protocol/turn.js';
 import { noUsage } from '../protocol/usage.js';
 import type { Route, Toolset, TurnContext } from '../turn/context.js';
 import { report, runTurn } from '../turn/loop.js';
 import type { Equipment } from './definitions.js';
+import { HostModel } from './host-model.js';
 import { SessionConflict, type Sessions, type TurnJournal, UnstoredJournal } from './journal.js';
 import type { SupervisorLink } from './supervisor-link.js';
 
@@ -21,6 +24,8 @@ export class ShardTurn implements TurnContext {
   readonly cancellation = new Cancellation();
   readonly steers: string[] = [];
   progress: Progress = { steps: [], usage: noUsage(), steers: 0 };
+  /** Takes the deltas of a host's own model, while one is being asked. */
+  hostModelSink: ReplySink | undefined;
   readonly #key: number;
   readonly #link: SupervisorLink;
   #lastEvent: ShardEvent | undefined;
@@ -30,7 +35,7 @@ export class ShardTurn implements TurnContext {
     this.#key = key;
     this.order = order;
     this.systemPrompt = systemPrompt;
-    this.routes = routes;
+    this.routes = routes.map((route, at) => (route.model ? route : { ...route, model: new HostModel(this, at) }));
     this.tools = tools;
     this.#link = link;
   }
@@ -76,6 +81,21 @@ export class ShardTurn implements TurnContext {
     outbox.send({ type: 'event', turn: this.#key, event });
     this.#lastEvent = event;
     this.#lastEventBatch = outbox.batchesSent;
+  }
+
+  isThrottled({ account, throttling }: ProviderDefinition, model: string): boolean {
+    const { throttledLanes } = this.#link;
+    if (throttling !== 'after-push-back') return throttling === 'always';
+    return throttledLanes.size > 0 && throttledLanes.has(laneOf(account, model));
+  }
+
+  report(report: AttemptReport): void {
+    const { outbox, throttledLanes } = this.#link;
+    outbox.send({ type: 'attempt', turn: this.#key, report });
+    const { account, throttling } = (this.routes[report.provider] as Route).provider;
+    // The supervisor will say so too, but every request that this shard sent meanwhile would be refused.
+    if (report.failure?.kind === 'rate-limit' && throttling !== 'never')
+      throttledLanes.add(laneOf(account, report.model));
   }
 
   ask<T extends Topic>(topic: T, value: Questions[T]['ask']): Promise<Questions[T]['answer']> {

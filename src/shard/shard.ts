@@ -37,6 +37,10 @@ export function serveShard({ mail, control }: ShardPorts): void {
         return turns.get(message.turn)?.steers.push(message.text);
       case 'stop':
         return turns.get(message.turn)?.cancellation.cancel(fromErrorData(message.reason));
+      case 'delta':
+        return turns.get(message.turn)?.hostModelSink?.[message.kind](message.text);
+      case 'throttle':
+        return link.throttledLanes[message.isOn ? 'add' : 'delete'](message.lane);
       case 'answer':
         return link.take(message.id)?.resolve(message.value);
       case 'refusal':

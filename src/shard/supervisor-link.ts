@@ -13,6 +13,8 @@ interface Waiter {
 /** A shard's way to the supervisor: what it sends, and the questions that it is waiting on. */
 export class SupervisorLink {
   readonly outbox: Outbox<FromShard>;
+  /** The lanes in which a request needs the supervisor's permit. */
+  readonly throttledLanes = new Set<string>();
   readonly #waiters = new Map<number, Waiter>();
   #lastId = 0;
 

@@ -2,13 +2,13 @@ import type { MessageInput } from './content.js';
 import { quietRejection } from './deferred.js';
 import type { Fleet } from './fleet.js';
 import { TurnJob } from './mail/turn-job.js';
+import { toTurnRequest } from './mail/turn-request.js';
 import type { AgentRecord } from './registry.js';
 import { Sessions } from './sessions.js';
 import type { AgentSettings } from './settings.js';
+import type { Schema } from './tools/schema.js';
 import { Turn } from './turn.js';
-import type { Outcome, TurnOptions } from './turn-options.js';
-
-const NO_OPTIONS: TurnOptions = {};
+import type { Outcome, OutputOf, TurnOptions } from './turn-options.js';
 
 /** A handle on one agent. Once that agent is removed, the handle fails with `AGENT_REMOVED`, even if its id is reused. */
 export class Agent implements AsyncDisposable {
@@ -43,26 +43,29 @@ export class Agent implements AsyncDisposable {
   }
 
   /** Runs one turn. Every failure, a bad option included, is a rejection. */
-  run(message: MessageInput, options: TurnOptions = NO_OPTIONS): Promise<Outcome> {
+  run<S extends Schema | undefined = undefined>(
+    message: MessageInput,
+    options?: TurnOptions<S>,
+  ): Promise<Outcome<OutputOf<S>>> {
     try {
       const job = this.#job(message, options);
       job.post();
-      return job.outcome.promise;
+      return job.outcome.promise as Promise<Outcome<OutputOf<S>>>;
     } catch (error) {
       return quietRejection(error);
     }
   }
 
   /** Starts a turn that can be read as it streams, steered and cancelled. Throws if the message is not accepted. */
-  turn(message: MessageInput, options: TurnOptions = NO_OPTIONS): Turn {
+  turn<S extends Schema | undefined = undefined>(message: MessageInput, options?: TurnOptions<S>): Turn<OutputOf<S>> {
     const job = this.#job(message, options);
-    const turn = new Turn(job);
+    const turn = new Turn<OutputOf<S>>(job);
     job.post();
     return turn;
   }
 
   /** Sends mail with no answer awaited: its outcome goes to `turn-ended`. Throws if the message is not accepted. */
-  tell(message: MessageInput, options: TurnOptions = NO_OPTIONS): { turnId: string; sessionId: string } {
+  tell(message: MessageInput, options?: TurnOptions): { turnId: string; sessionId: string } {
     const job = this.#job(message, options);
     job.isTold = true;
     job.post();
@@ -79,8 +82,8 @@ export class Agent implements AsyncDisposable {
     if (!this.#record.isRemoved && !this.#fleet.isClosing) await this.#fleet.removeAgent(this.id, false);
   }
 
-  #job(message: MessageInput, options: TurnOptions): TurnJob {
+  #job(message: MessageInput, options: TurnOptions = {}): TurnJob {
     this.#fleet.checkAccepts(this.#record);
-    return TurnJob.create(this.#fleet, this.#record, message, options);
+    return new TurnJob(this.#fleet, this.#record, toTurnRequest(this.#record.settings, message, options));
   }
 }

@@ -12,12 +12,17 @@ import { RetentionSweeper } from './retention.js';
 import type { RuntimeSettings } from './runtime-options.js';
 import { type AgentOptions, type AgentSettings, checkAgentOptions, type Settings, SettingsMaker } from './settings.js';
 import { ShardPool } from './shards/shard-pool.js';
+import { Telemetry } from './telemetry.js';
+import { Ledger } from './traffic/budget.js';
+import { Lanes } from './traffic/lanes.js';
 import type { Outcome } from './turn-options.js';
 import { type OpenWorkspace, openWorkspace } from './workspace/open.js';
 
 export interface Stats {
   agents: number;
   activeTurns: number;
+  /** Turns that have started, and hold no slot while they wait. */
+  parkedTurns: number;
   /** Mail that waits in mailboxes. */
   queuedTurns: number;
   completedTurns: number;
@@ -40,6 +45,9 @@ export class Fleet {
   readonly workspace: OpenWorkspace;
   readonly registry: Registry;
   readonly scheduler: Scheduler;
+  readonly lanes = new Lanes((lane, isOn) => this.#shards.throttle(lane, isOn));
+  readonly ledger: Ledger | undefined;
+  readonly telemetry: Telemetry | undefined;
   readonly #shards: ShardPool;
   readonly #settingsMaker: SettingsMaker;
   readonly #sweeper: RetentionSweeper | undefined;
@@ -52,11 +60,12 @@ export class Fleet {
   #isStoreOpen = true;
 
   static async start(settings: RuntimeSettings): Promise<Fleet> {
+    const telemetry = settings.telemetry ? await Telemetry.load(settings.telemetry) : undefined;
     let fleet: Fleet | undefined;
     const workspace = await openWorkspace(settings.workspace, (reason) => {
       if (fleet) fleet.#storeRestarted(reason);
     });
-    fleet = new Fleet(settings, workspace);
+    fleet = new Fleet(settings, workspace, telemetry);
     try {
       await fleet.#shards.start();
     } catch (error) {
@@ -66,12 +75,14 @@ export class Fleet {
     return fleet;
   }
 
-  private constructor(settings: RuntimeSettings, workspace: OpenWorkspace) {
+  private constructor(settings: RuntimeSettings, workspace: OpenWorkspace, telemetry: Telemetry | undefined) {
+    this.telemetry = telemetry;
+    this.ledger = settings.budget && new Ledger('The runtime', settings.budget);
     this.events = new EventBus();
     this.workspace = workspace;
     this.registry = new Registry(settings.maxAgents);
     this.scheduler = new Scheduler(settings);
-    this.#settingsMaker = new SettingsMaker(settings.provider);
+    this.#settingsMaker = new SettingsMaker(settings);
     this.#shards = new ShardPool(settings.workers, workspace, settings.supervision, (reason, turns) => {
       this.#totals.shardCrashes++;
       this.events.emit('shard-crashed', { reason, turns });
@@ -115,8 +126,8 @@ export class Fleet {
     this.checkAccepts(agent);
     agent.settings = this.#settingsMaker.change(agent.settings, changes);
     this.#noteFolder(agent.settings);
-    this.scheduler.reconsider(agent);
-    this.scheduler.admit();
+    agent.ledger?.changeBudget(agent.settings.budget ?? {});
+    this.scheduler.retry(agent);
   }
 
   async removeAgent(id: string, purge: boolean): Promise<boolean> {
@@ -165,6 +176,7 @@ export class Fleet {
     return {
       agents: this.registry.size,
       activeTurns: this.scheduler.activeTurns,
+      parkedTurns: this.scheduler.parkedTurns,
       queuedTurns: this.scheduler.waiting,
       ...this.#totals,
       usage: { ...this.#usage },
@@ -186,6 +198,7 @@ export class Fleet {
   async #shutDown(): Promise<void> {
     await this.scheduler.idle();
     await Promise.all([this.registry.allTornDown(), this.#sweeper?.stop(), this.#shards.close()]);
+    this.lanes.close();
     this.#isStoreOpen = false;
     await this.workspace.close();
   }

@@ -2,6 +2,7 @@ import { RookeryError } from '../protocol/errors.js';
 import type { Agent } from './agent.js';
 import type { Mailbox } from './mail/mailbox.js';
 import type { Settings } from './settings.js';
+import type { Ledger } from './traffic/budget.js';
 
 /**
  * All that an idle agent is. Handles and mail point at the record itself, never at its id, so nothing meant for a
@@ -12,6 +13,8 @@ export class AgentRecord {
   settings: Settings;
   handle!: Agent;
   mailbox: Mailbox | undefined;
+  /** Made by its first turn under a budget. */
+  ledger: Ledger | undefined;
   isRemoved = false;
 
   constructor(id: string, settings: Settings) {

@@ -1,9 +1,12 @@
 import { availableParallelism } from 'node:os';
 import { is, nested, optionChecker, type Rules, required, rule } from '../protocol/options.js';
-import { isProvider, type Provider } from './provider.js';
+import type { Provider } from './providers/provider.js';
+import { isProvider } from './providers/provider-options.js';
 import type { Retention } from './retention.js';
 import type { AgentSettings } from './settings.js';
 import type { Supervision } from './shards/shard-thread.js';
+import { isTelemetry, type TelemetryOptions } from './telemetry.js';
+import { type Budget, checkPriced, copyBudget, isBudget } from './traffic/budget.js';
 import { isWorkspace, Workspace } from './workspace/workspace.js';
 
 type Resolved = (AgentSettings & { id?: string | undefined }) | undefined | null;
@@ -25,6 +28,10 @@ export interface RuntimeOptions {
   maxAgents?: number | undefined;
   /** Gives `loadAgent` the settings of an agent that is not registered, or nothing if there is no such agent. */
   resolveAgent?: ((id: string) => Resolved | Promise<Resolved>) | undefined;
+  /** For all turns of all agents together. */
+  budget?: Budget | undefined;
+  /** Makes OpenTelemetry spans, with the host's own SDK. Default: `false`. */
+  telemetry?: boolean | TelemetryOptions | undefined;
   /** Default: sessions are kept until they are deleted. */
   retention?: Retention | undefined;
   supervision?: Partial<Supervision> | undefined;
@@ -44,6 +51,8 @@ export const RUNTIME_RULES: Rules<RuntimeOptions> = {
   maxQueuedBytes: is.limit,
   maxAgents: is.integer(1, MAP_CAPACITY),
   resolveAgent: is.function,
+  budget: isBudget,
+  telemetry: isTelemetry,
   retention: nested<Retention>('retention', { maxAgeMs: required(is.number(1)) }),
   supervision: nested<Supervision>('supervision', { hangTimeoutMs: is.delay(100), shardHeapMb: is.integer(32) }),
   allowMultiple: is.boolean,
@@ -55,8 +64,10 @@ export type RuntimeSettings = ReturnType<typeof runtimeSettings>;
 
 export function runtimeSettings(options: RuntimeOptions) {
   check(options);
+  if (options.provider) checkPriced('Runtime.start', options.budget, options.provider);
   return {
     ...options,
+    budget: copyBudget(options.budget),
     workspace: options.workspace ?? Workspace.ephemeral(),
     workers: options.workers ?? Math.min(availableParallelism(), 8),
     maxActiveTurns: options.maxActiveTurns ?? 1024,

@@ -61,14 +61,15 @@ export class Sessions {
   async append(sessionId: string, messages: AppendedMessage | readonly AppendedMessage[]): Promise<void> {
     const checked = [messages].flat().map(toMessage);
     if (checked.length === 0) return checkSessionId(sessionId);
-    const text = encodeRecord({ turn: randomUUID(), messages: checked });
-    const size = Buffer.byteLength(text);
+    const size = Buffer.byteLength(JSON.stringify(checked));
     checkMessageSize(size);
     const { store } = this.#fleet.workspace;
     const { id } = this.#agent;
     await this.#edit(sessionId, size, async () => {
       for (let attempt = 0; attempt < APPEND_ATTEMPTS; attempt++) {
         const { from, records } = await store.read(id, sessionId, -1);
+        const windowStart = records[0] ? decodeRecord(records[0]).windowStart : undefined;
+        const text = encodeRecord({ turn: randomUUID(), messages: checked, windowStart });
         if (await store.append(id, sessionId, from + records.length, [text])) return;
       }
       throw new RookeryError('STORE_FAILED', `Session '${sessionId}' keeps being changed elsewhere. Try again.`);
@@ -85,7 +86,7 @@ export class Sessions {
     this.#fleet.checkAccepts(this.#agent);
     const { scheduler } = this.#fleet;
     const mail = new SessionEdit(scheduler, this.#agent, sessionId, size, edit);
-    scheduler.post(mail);
+    scheduler.accept(mail);
     return mail.outcome.promise;
   }
 }
@@ -120,5 +121,7 @@ function toMessage(message: AppendedMessage): Message {
     throw invalidOption(WHERE, `each message needs a 'role' of 'user', 'assistant' or 'tool'.`);
   }
   CHECKS[message.role](message);
-  return message.role === 'user' ? { role: 'user', content: toContent(message.content) } : message;
+  return message.role === 'user'
+    ? { role: 'user', content: toContent(message.content) }
+    : JSON.parse(JSON.stringify(message));
 }

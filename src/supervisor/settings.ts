@@ -3,9 +3,11 @@ import { Access } from '../access/access.js';
 import { RookeryError } from '../protocol/errors.js';
 import { inMiB, LIMITS } from '../protocol/limits.js';
 import { invalidOption, is, optionChecker, type Rules, rule } from '../protocol/options.js';
-import { isProvider, type Provider } from './provider.js';
+import type { Provider } from './providers/provider.js';
+import { isProvider } from './providers/provider-options.js';
 import { isTool, type Tool } from './tools/tool.js';
 import { Toolbox } from './tools/toolbox.js';
+import { type Budget, checkPriced, copyBudget, isBudget } from './traffic/budget.js';
 
 /** What `agent.update` can change. */
 export interface AgentSettings {
@@ -29,6 +31,8 @@ export interface AgentSettings {
   maxSteps?: number | undefined;
   /** How many times in a row one call may run with no progress. Default: 4. */
   maxRepeats?: number | undefined;
+  /** For all its turns together, from when it is first set until the agent is removed. */
+  budget?: Budget | undefined;
 }
 
 export interface AgentOptions extends AgentSettings {
@@ -49,6 +53,7 @@ export interface Settings {
   readonly mailboxBytes: number;
   readonly maxSteps: number;
   readonly maxRepeats: number;
+  readonly budget: Budget | undefined;
 }
 
 export const SETTINGS_RULES: Rules<AgentSettings> = {
@@ -63,6 +68,7 @@ export const SETTINGS_RULES: Rules<AgentSettings> = {
   mailboxBytes: is.limit,
   maxSteps: is.integer(1),
   maxRepeats: is.limit,
+  budget: isBudget,
 };
 
 export const checkAgentOptions = optionChecker<AgentOptions>('The agent', { id: is.anything, ...SETTINGS_RULES });
@@ -70,17 +76,17 @@ const checkChanges = optionChecker<AgentSettings>('agent.update', SETTINGS_RULES
 
 /** Turns options into settings, with the runtime's defaults. */
 export class SettingsMaker {
-  readonly #defaultProvider: Provider | undefined;
+  readonly #runtime: Pick<AgentSettings, 'provider' | 'budget'>;
   /** Fleets are made in loops, so the last settings are the ones worth comparing with. */
   #last: Settings | undefined;
 
-  constructor(defaultProvider: Provider | undefined) {
-    this.#defaultProvider = defaultProvider;
+  constructor(runtime: Pick<AgentSettings, 'provider' | 'budget'>) {
+    this.#runtime = runtime;
   }
 
   /** The options have been checked one by one. This checks them together. */
   make(options: AgentSettings): Settings {
-    const provider = options.provider ?? this.#defaultProvider;
+    const provider = options.provider ?? this.#runtime.provider;
     if (!provider) throw invalidOption('The agent', `it has no model. Give it, or the runtime, a 'provider'.`);
     const settings: Settings = {
       systemPrompt: options.systemPrompt || undefined,
@@ -94,9 +100,11 @@ export class SettingsMaker {
       mailboxBytes: options.mailboxBytes ?? 256 * 2 ** 20,
       maxSteps: options.maxSteps ?? 50,
       maxRepeats: options.maxRepeats ?? 4,
+      budget: options.budget && copyBudget(options.budget),
     };
     if (this.#last && areEqual(this.#last, settings)) return this.#last;
     checkTogether(settings);
+    for (const { budget } of [settings, this.#runtime]) checkPriced('The agent', budget, provider);
     this.#last = settings;
     return settings;
   }

@@ -3,12 +3,20 @@ import { is, isObject, optionChecker, type Rules, rule } from '../protocol/optio
 import type { Step, StepEvent } from '../protocol/turn.js';
 import type { Usage } from '../protocol/usage.js';
 import { checkSessionId } from './ids.js';
+import { type Infer, isSchema, type Schema } from './tools/schema.js';
+import { type Budget, isBudget } from './traffic/budget.js';
 
 /** Where a message came from. */
 export type Origin = 'host' | 'cron' | 'channel' | 'agent';
 
-export interface Outcome {
+export interface Outcome<Output = unknown> {
+  /** With `output`, its JSON. */
   reply: string;
+  /** The validated value, if the turn had an `output` schema. */
+  output: Output;
+  /** The name of the provider that answered, and its model. */
+  provider: string;
+  model: string;
   sessionId: string;
   usage: Usage;
   /** `length` and `content-filter` mean that the reply was cut short. */
@@ -16,17 +24,27 @@ export interface Outcome {
   steps: Step[];
 }
 
-export type TurnEvent =
+export type TurnEvent<Output = unknown> =
   | StepEvent
   /** `input` is what the model wrote: parsed if it is JSON, and not yet validated. */
   | { type: 'tool-call'; step: number; toolCallId: string; name: string; input: unknown }
-  | { type: 'done'; outcome: Outcome };
+  | { type: 'done'; outcome: Outcome<Output> };
 
-export interface TurnOptions extends Sampling {
+/** The type of `outcome.output`. */
+export type OutputOf<S> = S extends undefined ? undefined : Infer<S, unknown>;
+
+export interface TurnOptions<S extends Schema | undefined = Schema | undefined> extends Sampling {
   /** The conversation to continue, or to start under this id. Default: a new one. `false` stores nothing. */
   session?: string | false | undefined;
   model?: string | undefined;
   maxSteps?: number | undefined;
+  /** A schema for the answer. The validated value comes back as `outcome.output`. */
+  output?: S;
+  /** How often an answer that does not fit `output` is sent back. Default: 2. */
+  maxRepairs?: number | undefined;
+  budget?: Budget | undefined;
+  /** Records when each chunk arrived, in `steps`. */
+  timeChunks?: boolean | undefined;
   /** The folder that tools work in. It must lie in the agent's `actionDir`, against which it is resolved. */
   cwd?: string | undefined;
   origin?: Origin | undefined;
@@ -59,6 +77,10 @@ export const checkTurnOptions = optionChecker<TurnOptions>('The turn', {
   }),
   model: is.text,
   maxSteps: is.integer(1),
+  output: isSchema,
+  maxRepairs: is.integer(0),
+  budget: isBudget,
+  timeChunks: is.boolean,
   cwd: is.text,
   origin: is.oneOf('host', 'cron', 'channel', 'agent'),
   signal: is.signal,

@@ -7,11 +7,11 @@ import type { Outcome, TurnEvent } from './turn-options.js';
  * A turn in progress. Iterate it for its events: the loop ends after `done`, or throws the turn's error. Leaving the
  * loop early cancels the turn.
  */
-export class Turn implements AsyncIterable<TurnEvent> {
+export class Turn<Output = unknown> implements AsyncIterable<TurnEvent<Output>> {
   readonly id: string;
   readonly sessionId: string;
   /** Settles once the turn is stored. It need not be awaited. */
-  readonly outcome: Promise<Outcome>;
+  readonly outcome: Promise<Outcome<Output>>;
   readonly #job: TurnJob;
   readonly #events = new EventStream(this);
 
@@ -19,13 +19,13 @@ export class Turn implements AsyncIterable<TurnEvent> {
   constructor(job: TurnJob) {
     this.id = job.id;
     this.sessionId = job.sessionId;
-    this.outcome = job.outcome.promise;
+    this.outcome = job.outcome.promise as Promise<Outcome<Output>>;
     this.#job = job;
     job.stream = this.#events;
   }
 
-  [Symbol.asyncIterator](): AsyncIterator<TurnEvent, undefined> {
-    return this.#events;
+  [Symbol.asyncIterator](): AsyncIterator<TurnEvent<Output>, undefined> {
+    return this.#events as AsyncIterator<TurnEvent<Output>, undefined>;
   }
 
   /** Ends the turn with `CANCELLED`, unless it has its outcome already. */

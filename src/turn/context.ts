@@ -1,3 +1,4 @@
+import type { AttemptReport } from '../protocol/attempt.js';
 import type { Cancellation } from '../protocol/cancellation.js';
 import type { ProviderDefinition, Questions, Topic } from '../protocol/link.js';
 import type { Message } from '../protocol/message.js';
@@ -23,6 +24,8 @@ export interface Journal {
   readonly history: readonly Message[];
   /** This turn's latest commit, which a turn that starts again goes on from. */
   readonly latest: TranscriptRecord | undefined;
+  /** `Progress.uncounted`, as the session last had it. */
+  readonly uncounted: number | undefined;
   /** Resolves once the record is durable. Rejects with `SessionConflict` if another writer got there first. */
   commit(record: TranscriptRecord): Promise<void>;
 }
@@ -40,6 +43,9 @@ export interface TurnContext {
   progress: Progress;
   /** Never throws or waits. */
   emit(event: ShardEvent): void;
+  /** Whether an endpoint's lane is under a limit, so that a request in it needs a permit. */
+  isThrottled(provider: ProviderDefinition, model: string): boolean;
+  report(attempt: AttemptReport): void;
   /** Rejects at once when the turn is cancelled. */
   ask<T extends Topic>(topic: T, value: Questions[T]['ask']): Promise<Questions[T]['answer']>;
 }

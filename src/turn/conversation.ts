@@ -8,6 +8,8 @@ export class Conversation {
   readonly #turn: TurnContext;
   readonly #journal: Journal;
   #uncommitted: Message[] = [];
+  /** After a compaction that is not yet committed: the whole of what the model is shown. */
+  #compacted: Message[] | undefined;
 
   constructor(turn: TurnContext, journal: Journal) {
     this.#turn = turn;
@@ -16,15 +18,23 @@ export class Conversation {
 
   add(message: Message): void {
     this.#uncommitted.push(message);
+    this.#compacted?.push(message);
+  }
+
+  /** Changes what the model is shown from now on. The transcript keeps every message. */
+  compactTo(messages: Message[]): void {
+    this.#compacted = messages;
   }
 
   toSend(): Message[] {
-    return sendable(this.#journal.history.concat(this.#uncommitted));
+    return sendable(this.#compacted ?? this.#journal.history.concat(this.#uncommitted));
   }
 
   async commit(ending?: Ending, refused?: true): Promise<void> {
     const { order, progress } = this.#turn;
-    await this.#journal.commit({ turn: order.id, messages: this.#uncommitted, progress, ending, refused });
+    const compacted = refused ? undefined : this.#compacted;
+    await this.#journal.commit({ turn: order.id, messages: this.#uncommitted, progress, ending, refused, compacted });
     this.#uncommitted = [];
+    this.#compacted = undefined;
   }
 }

@@ -1,33 +1,55 @@
 import type { Message } from '../protocol/message.js';
 import type { ModelRequest, ToolDeclaration } from '../protocol/model.js';
 
-/** English is about four UTF-8 bytes a token; code and other scripts are fewer. */
-const BYTES_A_TOKEN = 3.5;
-const TOKENS_A_MESSAGE = 4;
-const TOKENS_AN_IMAGE = 1500;
-
-export function textTokens(text: string): number {
-  return Math.ceil(Buffer.byteLength(text) / BYTES_A_TOKEN);
+/** How a tokenizer is modelled, for when no server has counted. */
+export interface Tokenizer {
+  bytesAToken: number;
+  tokensAMessage: number;
+  tokensAnImage: number;
+  /** What a server's chat template adds. */
+  tokensARequest: number;
 }
 
-export function messageTokens(message: Message): number {
-  let tokens = TOKENS_A_MESSAGE;
-  if (typeof message.content === 'string') tokens += textTokens(message.content);
-  else for (const part of message.content) tokens += part.type === 'text' ? textTokens(part.text) : TOKENS_AN_IMAGE;
+/** English is about four UTF-8 bytes a token; code and other scripts are fewer. */
+export const LIKELY: Tokenizer = { bytesAToken: 3.5, tokensAMessage: 4, tokensAnImage: 1500, tokensARequest: 0 };
+/** No token is shorter than a byte. */
+export const WORST: Tokenizer = { bytesAToken: 1, tokensAMessage: 32, tokensAnImage: 50_000, tokensARequest: 512 };
+
+export function textTokens(text: string, { bytesAToken } = LIKELY): number {
+  return Math.ceil(Buffer.byteLength(text) / bytesAToken);
+}
+
+export function messageTokens(message: Message, tokenizer = LIKELY): number {
+  let tokens = tokenizer.tokensAMessage;
+  if (typeof message.content === 'string') tokens += textTokens(message.content, tokenizer);
+  else {
+    for (const part of message.content) {
+      tokens += part.type === 'text' ? textTokens(part.text, tokenizer) : tokenizer.tokensAnImage;
+    }
+  }
   if (message.role === 'assistant') {
-    for (const call of message.toolCalls ?? []) tokens += TOKENS_A_MESSAGE + textTokens(call.name + call.arguments);
+    for (const call of message.toolCalls ?? []) {
+      tokens += tokenizer.tokensAMessage + textTokens(call.name, tokenizer) + textTokens(call.arguments, tokenizer);
+    }
   }
   return tokens;
 }
 
-const toolTokens = new WeakMap<readonly ToolDeclaration[], number>();
+export function conversationTokens(messages: readonly Message[], tokenizer = LIKELY): number {
+  return messages.reduce((sum, message) => sum + messageTokens(message, tokenizer), 0);
+}
 
-/** A guess at a request's input tokens, for when no server has counted them. */
-export function requestTokens({ systemPrompt = '', messages, tools }: ModelRequest): number {
-  let tokens = toolTokens.get(tools);
-  if (tokens === undefined) {
-    tokens = tools.length && textTokens(JSON.stringify(tools));
-    toolTokens.set(tools, tokens);
+const toolBytes = new WeakMap<readonly ToolDeclaration[], number>();
+
+export type Prompt = Pick<ModelRequest, 'systemPrompt' | 'messages' | 'tools'>;
+
+export function requestTokens({ systemPrompt = '', messages, tools }: Prompt, tokenizer = LIKELY): number {
+  let bytes = toolBytes.get(tools);
+  if (bytes === undefined) {
+    bytes = tools.length && Buffer.byteLength(JSON.stringify(tools));
+    toolBytes.set(tools, bytes);
   }
-  return messages.reduce((sum, message) => sum + messageTokens(message), tokens + textTokens(systemPrompt));
+  const fixed =
+    tokenizer.tokensARequest + Math.ceil(bytes / tokenizer.bytesAToken) + textTokens(systemPrompt, tokenizer);
+  return fixed + conversationTokens(messages, tokenizer);
 }

@@ -1,12 +1,17 @@
-import { asRookeryError, type RookeryError, toErrorData } from '../protocol/errors.js';
-import { ModelFailure, type ModelReply } from '../protocol/model.js';
+import { asRookeryError, toErrorData } from '../protocol/errors.js';
+import { type FinishReason, ModelFailure, type Sampling } from '../protocol/model.js';
 import type { Ending, TurnReport } from '../protocol/turn.js';
 import type { Journal, TurnContext } from './context.js';
+import { ContextWindow } from './context-window.js';
 import { Conversation } from './conversation.js';
 import { ModelCaller } from './model-call.js';
+import { refusesContent } from './retry-policy.js';
 import { unknownOutcome } from './sendable.js';
 import { StepGuard } from './step-guard.js';
+import { StructuredOutput } from './structured-output.js';
 import { declineCalls, runToolRound } from './tool-round.js';
+
+const NO_SAMPLING: Sampling = {};
 
 /**
  * Runs a turn from its last commit, or from its start, and reports once its end is committed. A turn that had already
@@ -19,42 +24,54 @@ export async function runTurn(turn: TurnContext, journal: Journal): Promise<Turn
   if (latest?.progress) turn.progress = latest.progress;
   if (latest?.ending) return report(turn, latest.ending, last?.role === 'assistant' ? last.content : '');
 
+  turn.progress.uncounted = journal.uncounted;
   if (!latest) conversation.add({ role: 'user', content: turn.order.content });
   if (last?.role === 'assistant') for (const call of last.toolCalls ?? []) conversation.add(unknownOutcome(call));
 
   const caller = new ModelCaller(turn);
-  let reply: ModelReply;
+  let answer: Answer;
   try {
-    reply = await converse(turn, conversation, caller);
+    answer = await converse(turn, conversation, new ContextWindow(turn, conversation, caller));
   } catch (thrown) {
     const error = asRookeryError(thrown, 'INTERNAL', 'The turn failed');
     if (error.code === 'STORE_FAILED') throw error;
     const ending = { error: toErrorData(error) };
     const note = `[This turn ended early: ${error.code}.]`;
     conversation.add({ role: 'assistant', content: caller.partialText ? `${caller.partialText}\n\n${note}` : note });
-    await conversation.commit(ending, refusesContent(error) || undefined);
+    await conversation.commit(ending, (error instanceof ModelFailure && refusesContent(error)) || undefined);
     return report(turn, ending, '');
   }
-  const ending = { finishReason: reply.finishReason };
+  const ending = { finishReason: answer.finishReason };
   await conversation.commit(ending);
-  return report(turn, ending, reply.message.content);
+  return report(turn, ending, answer.text);
 }
 
-/** The agent loop: call the model, run the tools that it asks for, and stop at a reply that asks for none. */
-async function converse(turn: TurnContext, conversation: Conversation, caller: ModelCaller): Promise<ModelReply> {
+interface Answer {
+  text: string;
+  finishReason: FinishReason;
+}
+
+/** The agent loop: call the model, run the tools that it asks for, and stop at an answer. */
+async function converse(turn: TurnContext, conversation: Conversation, window: ContextWindow): Promise<Answer> {
+  const { order } = turn;
   const guard = new StepGuard(turn);
+  const output = order.output && new StructuredOutput(turn, order.output);
   for (;;) {
     for (const content of turn.steers.slice(turn.progress.steers)) conversation.add({ role: 'user', content });
     turn.progress.steers = turn.steers.length;
     const stop = turn.cancellation.reason ?? guard.objectionToStep();
     if (stop) throw stop;
 
-    const reply = await caller.call(conversation.toSend());
-    conversation.add(reply.message);
+    const framing = { systemPrompt: turn.systemPrompt, tools: turn.tools.list, sampling: samplingFor(turn) };
+    const reply = await window.ask(output ? output.frame(framing) : framing);
+    const { message, finishReason } = reply;
+    conversation.add(message);
 
-    const calls = reply.message.toolCalls;
-    if (!calls?.length) {
-      if (!turn.order.steerable || (await turn.ask('seal', turn.progress.steers))) return reply;
+    const calls = message.toolCalls ?? [];
+    if (calls.every((call) => output?.isAnswer(call))) {
+      const text = output ? await output.judge(reply, conversation) : message.content;
+      if (text === undefined) continue;
+      if (!order.steerable || (await turn.ask('seal', turn.progress.steers))) return { text, finishReason };
       continue;
     }
     const objection = guard.objectionToCalls(calls);
@@ -62,13 +79,14 @@ async function converse(turn: TurnContext, conversation: Conversation, caller: M
       declineCalls(conversation, calls, objection);
       throw objection;
     }
-    guard.noteRound(calls, await runToolRound(turn, conversation, calls, reply.finishReason));
+    guard.noteRound(calls, await runToolRound(turn, conversation, calls, finishReason, output));
   }
 }
 
-function refusesContent(error: RookeryError): boolean {
-  if (!(error instanceof ModelFailure)) return false;
-  return error.kind === 'overflow' || (error.kind === 'permanent' && [400, 413, 415, 422].includes(error.status ?? 0));
+/** A choice that forces a call holds for the first step only, or the model could never answer. */
+function samplingFor({ order: { sampling = NO_SAMPLING }, progress }: TurnContext): Sampling {
+  const isForced = sampling.toolChoice !== undefined && sampling.toolChoice !== 'none';
+  return isForced && progress.steps.length > 0 ? { ...sampling, toolChoice: undefined } : sampling;
 }
 
 export function report({ progress }: TurnContext, ending: Ending, reply: string): TurnReport {

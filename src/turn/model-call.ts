@@ -1,100 +1,100 @@
-import type { Message } from '../protocol/message.js';
-import { ModelFailure, type ModelReply, type ModelRequest, type ReplySink, type Sampling } from '../protocol/model.js';
-import { addUsage, costOf, type Usage } from '../protocol/usage.js';
+import { LRUCache } from 'lru-cache';
+import { laneOf } from '../protocol/attempt.js';
+import type { RookeryError } from '../protocol/errors.js';
+import type { ProviderDefinition } from '../protocol/link.js';
+import { ModelFailure, type ModelReply, type ModelRequest } from '../protocol/model.js';
+import { Attempt } from './attempt.js';
 import type { Route, TurnContext } from './context.js';
-import { messageTokens, requestTokens, textTokens } from './estimate.js';
 import { pause } from './pause.js';
+import { RetryPolicy, refusesContent } from './retry-policy.js';
 
-const FIRST_BACKOFF_MS = 250;
-const MAX_BACKOFF_MS = 30_000;
-/** A wire has only so many things to learn of a server. */
-const MAX_ADAPTATIONS = 6;
-const NO_SAMPLING: Sampling = {};
+/** A request, before a provider is chosen for it. */
+export type Question = Omit<ModelRequest, 'model'>;
 
-/** Gets a turn its model replies. It is the one retry layer, and it counts the usage of every attempt. */
-export class ModelCaller implements ReplySink {
-  /** The text so far of a reply that is not whole. */
-  partialText = '';
+/** The windows that overflow errors have named, by lane. */
+const namedWindows = new LRUCache<string, number>({ max: 1024 });
+
+/** Gets a turn its model replies. It is the one retry layer. A turn that falls back stays with that provider. */
+export class ModelCaller {
   readonly #turn: TurnContext;
-  #firstOutputAt = 0;
+  #providerIndex = 0;
+  #unfinished: Attempt | undefined;
 
   constructor(turn: TurnContext) {
     this.#turn = turn;
   }
 
-  async call(messages: Message[]): Promise<ModelReply> {
+  /** What the turn's reader has been shown of a reply that did not finish. */
+  get partialText(): string {
+    return this.#unfinished?.partialText ?? '';
+  }
+
+  /** The current model's window in tokens, or `Infinity` while nobody has said. */
+  get windowTokens(): number {
+    const { contextTokens = Infinity, account } = this.#provider;
+    if (namedWindows.size === 0) return contextTokens;
+    return Math.min(contextTokens, namedWindows.get(laneOf(account, this.#model)) ?? Infinity);
+  }
+
+  /** A reply to an aside, such as a summary, counts in the turn's usage, but is not streamed and is not a step. */
+  async call(question: Question, isAside = false): Promise<ModelReply> {
     const turn = this.#turn;
-    const route = turn.routes[0] as Route;
-    const request = this.#request(route, messages);
-    let retries = 0;
+    let policy: RetryPolicy | undefined;
+    let wasRefused = false;
     for (let attempts = 1; ; attempts++) {
-      const sentAt = performance.now();
-      this.#firstOutputAt = 0;
+      const attempt = new Attempt(turn, this.#providerIndex, { model: this.#model, ...question }, isAside);
+      if (attempt.needsPermit) await attempt.getPermit(wasRefused, this.windowTokens);
+      if (!isAside) this.#unfinished = attempt;
+
+      let failure: RookeryError | undefined;
       try {
-        const reply = await route.model.generate(request, this, turn.cancellation);
-        const endedAt = performance.now();
-        const usage = this.#count(route, reply.usage ?? estimate(request, messageTokens(reply.message)));
-        turn.progress.steps.push({
-          provider: route.provider.name,
-          model: request.model,
-          attempts,
-          firstTokenMs: rounded((this.#firstOutputAt || endedAt) - sentAt),
-          durationMs: rounded(endedAt - sentAt),
-          usage,
-        });
-        this.partialText = '';
-        return reply;
-      } catch (failure) {
-        const known = failure instanceof ModelFailure ? failure.usage : undefined;
-        if (known || this.#firstOutputAt) this.#count(route, known ?? estimate(request, textTokens(this.partialText)));
-        if (!(failure instanceof ModelFailure)) throw failure;
-        const isAdapted = failure.kind === 'adapted' && attempts - retries <= MAX_ADAPTATIONS;
-        const isPassing = failure.kind === 'transient' || failure.kind === 'rate-limit';
-        if (!isAdapted && (!isPassing || retries++ >= route.provider.maxRetries)) throw failure;
-        this.partialText = '';
-        turn.emit({ type: 'retry', step: turn.progress.steps.length, reason: failure.message });
-        const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** (retries - 1), MAX_BACKOFF_MS) * (0.5 + Math.random());
-        if (!isAdapted) await pause(Math.max(failure.retryAfterMs ?? 0, backoffMs), turn.cancellation);
+        const reply = await attempt.send();
+        failure = attempt.succeeded(reply);
+        if (!failure) {
+          this.#unfinished = undefined;
+          if (!isAside) turn.progress.steps.push(attempt.toStep(attempts));
+          return reply;
+        }
+      } catch (thrown) {
+        failure = thrown as RookeryError;
+        attempt.failed(failure);
       }
+      if (!(failure instanceof ModelFailure)) throw failure;
+      if (failure.kind === 'withdrawn') {
+        attempts--;
+        continue;
+      }
+
+      policy ??= new RetryPolicy(this.#provider);
+      const delayMs = policy.delayAfter(failure);
+      if (delayMs === undefined) {
+        this.#fallBack(failure);
+        policy = undefined;
+      }
+      wasRefused = failure.kind === 'rate-limit';
+      if (!isAside) this.announceRetry(failure.message);
+      if (delayMs) await pause(delayMs, turn.cancellation);
     }
   }
 
-  text(text: string): void {
-    this.progress();
-    this.partialText += text;
-    this.#turn.emit({ type: 'text', step: this.#turn.progress.steps.length, text });
+  announceRetry(reason: string): void {
+    this.#unfinished = undefined;
+    this.#turn.emit({ type: 'retry', step: this.#turn.progress.steps.length, reason });
   }
 
-  reasoning(text: string): void {
-    this.progress();
-    this.#turn.emit({ type: 'reasoning', step: this.#turn.progress.steps.length, text });
+  get #provider(): ProviderDefinition {
+    return (this.#turn.routes[this.#providerIndex] as Route).provider;
   }
 
-  progress(): void {
-    this.#firstOutputAt ||= performance.now();
+  /** A model that the agent or turn names is the first provider's. A fallback has its own. */
+  get #model(): string {
+    return (this.#providerIndex === 0 && this.#turn.order.model) || this.#provider.model;
   }
 
-  #request({ provider }: Route, messages: Message[]): ModelRequest {
-    const { order, systemPrompt, tools, progress } = this.#turn;
-    let sampling = order.sampling ?? NO_SAMPLING;
-    // A choice that forces a call holds for the first step only, or the model could never answer.
-    if (progress.steps.length > 0 && sampling.toolChoice && sampling.toolChoice !== 'none') {
-      sampling = { ...sampling, toolChoice: undefined };
-    }
-    return { model: order.model ?? provider.model, systemPrompt, messages, tools: tools.list, sampling };
+  /** Moves to the next provider, or throws the failure if none could do better. */
+  #fallBack(failure: ModelFailure): void {
+    if (failure.contextTokens) namedWindows.set(laneOf(this.#provider.account, this.#model), failure.contextTokens);
+    if (refusesContent(failure) || this.#providerIndex === this.#turn.routes.length - 1) throw failure;
+    this.#providerIndex++;
   }
-
-  #count({ provider }: Route, usage: Usage): Usage {
-    if (provider.price) usage.costUsd = costOf(usage, provider.price);
-    addUsage(this.#turn.progress.usage, usage);
-    return usage;
-  }
-}
-
-function estimate(request: ModelRequest, outputTokens: number): Usage {
-  return { inputTokens: requestTokens(request), outputTokens, estimated: true };
-}
-
-function rounded(ms: number): number {
-  return Math.round(ms * 100) / 100;
 }

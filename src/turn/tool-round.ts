@@ -5,6 +5,9 @@ import { type ToolResult, toolError } from '../protocol/tool.js';
 import type { TurnContext } from './context.js';
 import type { Conversation } from './conversation.js';
 import { unknownOutcome } from './sendable.js';
+import type { StructuredOutput } from './structured-output.js';
+
+const ANSWERED_TOO_SOON = toolError('read the results of your other calls first, and then call this alone.');
 
 export function isWrite(turn: TurnContext, call: ToolCall): boolean {
   return turn.tools.byName.get(call.name)?.effect === 'write';
@@ -27,6 +30,7 @@ export async function runToolRound(
   conversation: Conversation,
   calls: ToolCall[],
   finishReason: ModelReply['finishReason'],
+  output: StructuredOutput | undefined,
 ): Promise<ToolMessage[]> {
   const writes = calls.some((call) => isWrite(turn, call));
   if (writes) await conversation.commit();
@@ -36,7 +40,11 @@ export async function runToolRound(
   }
   // A call that was cut off can still look whole.
   const cutOff = finishReason === 'stop' ? undefined : calls.at(-1);
-  const results = await Promise.all(calls.map((call) => runCall(turn, call, call === cutOff)));
+  const results = await Promise.all(
+    calls.map((call) =>
+      output?.isAnswer(call) ? toMessage(call, ANSWERED_TOO_SOON) : runCall(turn, call, call === cutOff),
+    ),
+  );
   for (const result of results) conversation.add(result);
   if (writes) await conversation.commit();
   return results;

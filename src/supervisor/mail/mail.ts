@@ -1,5 +1,6 @@
 import type { RookeryError } from '../../protocol/errors.js';
 import type { AgentRecord } from '../registry.js';
+import type { Obstacle } from '../traffic/line.js';
 import type { Queued } from './queue.js';
 
 /** Work on one session of one agent. Once accepted it gets exactly one outcome, and then leaves the scheduler. */
@@ -11,6 +12,8 @@ export abstract class Mail implements Queued<Mail> {
   /** A turn needs one of the fleet's slots. An edit of a session only waits for that session. */
   abstract readonly needsSlot: boolean;
   isStarted = false;
+  /** It has started, and has given up its slot while it waits. */
+  isParked = false;
   /** Its neighbours in the mailbox's queue. */
   previous: Mail | undefined;
   next: Mail | undefined;
@@ -22,6 +25,11 @@ export abstract class Mail implements Queued<Mail> {
     this.agent = agent;
     this.sessionId = sessionId;
     this.size = size;
+  }
+
+  /** What it would have to wait for, if it started now. */
+  obstacle(): Obstacle | undefined {
+    return undefined;
   }
 
   abstract start(): void;

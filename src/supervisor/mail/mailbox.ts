@@ -13,6 +13,8 @@ export class Mailbox implements Queued<Mailbox> {
   waiting = 0;
   waitingBytes = 0;
   activeTurns = 0;
+  /** Its next turn would only wait for a limit, so it is out of the round until that clears. */
+  isHeld = false;
   /** Called when the last mail has left. */
   onEmpty: (() => void) | undefined;
   /** Its neighbours in the scheduler's round. */
@@ -31,7 +33,7 @@ export class Mailbox implements Queued<Mailbox> {
 
   /** Whether `takeTurn` is worth calling. */
   get mayHaveTurn(): boolean {
-    return !this.#queue.isEmpty && this.activeTurns < this.agent.settings.concurrency;
+    return !this.isHeld && this.#queue.first !== undefined && this.activeTurns < this.agent.settings.concurrency;
   }
 
   add(mail: Mail): void {
@@ -48,6 +50,10 @@ export class Mailbox implements Queued<Mailbox> {
       if (!turn.ahead) return turn;
     }
     return undefined;
+  }
+
+  putBack(turn: Mail): void {
+    this.#queue.unshift(turn);
   }
 
   /** Returns the edit, if any, that was waiting only for this mail. */

@@ -8,8 +8,8 @@ export class Queue<Item extends Queued<Item>> {
   #first: Item | undefined;
   #last: Item | undefined;
 
-  get isEmpty(): boolean {
-    return this.#first === undefined;
+  get first(): Item | undefined {
+    return this.#first;
   }
 
   has(item: Item): boolean {

@@ -17,6 +17,7 @@ const MAX_ACTIVE_BYTES = 256 * 2 ** 20;
 /** Bounds the fleet's mail, and starts it in a round of the agents, so that a flood on one starves no other. */
 export class Scheduler {
   activeTurns = 0;
+  parkedTurns = 0;
   waiting = 0;
   #activeBytes = 0;
   #waitingBytes = 0;
@@ -24,14 +25,16 @@ export class Scheduler {
   #idle: Deferred<void> | undefined;
   readonly #limits: FleetLimits;
   readonly #mailboxes = new Set<Mailbox>();
+  /** Parked turns that can go on, in the order they asked. */
+  readonly #resuming = new Map<Mail, Deferred<void>>();
   readonly #round = new Queue<Mailbox>();
 
   constructor(limits: FleetLimits) {
     this.#limits = limits;
   }
 
-  /** Accepts mail, which may start before this returns, or throws `MAILBOX_FULL` and keeps nothing. */
-  post(mail: Mail): void {
+  /** Throws `MAILBOX_FULL` and keeps nothing, if there is no room. A turn then waits for a call of `admit`. */
+  accept(mail: Mail): void {
     const { agent } = mail;
     this.#checkRoom(mail);
     if (!agent.mailbox) {
@@ -41,24 +44,44 @@ export class Scheduler {
     agent.mailbox.add(mail);
     this.#countWaiting(mail, 1);
     if (!mail.needsSlot && !mail.ahead) this.#start(mail);
-    this.reconsider(agent);
-    this.admit();
+    this.#reconsider(agent);
   }
 
   /** Takes out mail that has its outcome. Call `admit` once that outcome has been announced. */
   release(mail: Mail): void {
     const mailbox = mail.agent.mailbox as Mailbox;
+    this.#unpark(mail);
     if (mail.isStarted) this.#countActive(mail, -1);
     else this.#countWaiting(mail, -1);
     const edit = mailbox.remove(mail);
     if (edit) this.#start(edit);
     if (mailbox.isEmpty) this.#discard(mailbox);
-    else this.reconsider(mail.agent);
+    else this.#reconsider(mail.agent);
   }
 
-  /** Puts the agent in the round, if it may have a turn to start. */
-  reconsider({ mailbox }: AgentRecord): void {
-    if (mailbox?.mayHaveTurn && !this.#round.has(mailbox)) this.#round.push(mailbox);
+  /** Looks at an agent's mail afresh, after a change to what was holding it back. */
+  retry(agent: AgentRecord): void {
+    if (agent.mailbox) agent.mailbox.isHeld = false;
+    this.#reconsider(agent);
+    this.admit();
+  }
+
+  /** Frees the slot of a turn that waits on a limit, a person or another agent. It still counts for its own agent. */
+  park(turn: Mail): void {
+    if (turn.isParked) return;
+    turn.isParked = true;
+    this.activeTurns--;
+    this.parkedTurns++;
+    this.admit();
+  }
+
+  /** Resolves when a parked turn has a slot again, which is ahead of any new turn, or has ended. */
+  resume(turn: Mail): Promise<void> | undefined {
+    if (!turn.isParked) return undefined;
+    const resumed = this.#resuming.get(turn) ?? deferred();
+    this.#resuming.set(turn, resumed);
+    this.admit();
+    return resumed.promise;
   }
 
   /** Starts as many turns as there is room for. */
@@ -66,12 +89,15 @@ export class Scheduler {
     // Starting a turn calls the host's listeners, which may post more. The loop below will see that mail.
     if (this.#isAdmitting) return;
     this.#isAdmitting = true;
-    while (this.activeTurns < this.#limits.maxActiveTurns && this.#activeBytes < MAX_ACTIVE_BYTES) {
-      const mailbox = this.#round.shift();
+    while (this.activeTurns < this.#limits.maxActiveTurns) {
+      if (this.#resuming.size > 0) {
+        this.#unpark(this.#resuming.keys().next().value as Mail);
+        continue;
+      }
+      const mailbox = this.#activeBytes < MAX_ACTIVE_BYTES && this.#round.shift();
       if (!mailbox) break;
-      const turn = mailbox.takeTurn();
-      if (turn) this.#start(turn);
-      this.reconsider(mailbox.agent);
+      this.#startNextOf(mailbox);
+      this.#reconsider(mailbox.agent);
     }
     this.#isAdmitting = false;
   }
@@ -119,6 +145,33 @@ export class Scheduler {
       this.#idle?.resolve();
       this.#idle = undefined;
     });
+  }
+
+  /** Puts the agent in the round, if it may have a turn to start. */
+  #reconsider({ mailbox }: AgentRecord): void {
+    if (mailbox?.mayHaveTurn && !this.#round.has(mailbox)) this.#round.push(mailbox);
+  }
+
+  #startNextOf(mailbox: Mailbox): void {
+    const turn = mailbox.takeTurn();
+    if (!turn) return;
+    const obstacle = turn.obstacle();
+    if (!obstacle) {
+      this.#start(turn);
+      return;
+    }
+    mailbox.putBack(turn);
+    mailbox.isHeld = true;
+    obstacle.whenClear(() => this.retry(mailbox.agent));
+  }
+
+  #unpark(turn: Mail): void {
+    if (!turn.isParked) return;
+    turn.isParked = false;
+    this.activeTurns++;
+    this.parkedTurns--;
+    this.#resuming.get(turn)?.resolve();
+    this.#resuming.delete(turn);
   }
 
   #start(mail: Mail): void {

@@ -1,33 +1,47 @@
 import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
-import { resolve } from 'node:path';
-import { isWithin } from '../../access/paths.js';
+import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
 import { fromErrorData, RookeryError, toErrorData } from '../../protocol/errors.js';
 import type { Carried, Questions, Topic } from '../../protocol/link.js';
-import type { UserMessage } from '../../protocol/message.js';
-import type { Sampling } from '../../protocol/model.js';
 import { invalidOption, is } from '../../protocol/options.js';
-import { type ToolResult, toolError } from '../../protocol/tool.js';
-import type { ShardEvent, TurnOrder, TurnReport } from '../../protocol/turn.js';
+import type { ShardEvent, Step, TurnOrder, TurnReport } from '../../protocol/turn.js';
 import { noUsage, type Usage } from '../../protocol/usage.js';
-import { checkMessageSize, measure, toContent } from '../content.js';
+import { checkMessageSize } from '../content.js';
 import { deferred, ignore } from '../deferred.js';
 import { callGuarded, type TurnInfo } from '../event-bus.js';
 import type { Fleet } from '../fleet.js';
+import { CustomCall, type CustomModel } from '../providers/custom-model.js';
+import { keyring } from '../providers/keyring.js';
+import type { Provider } from '../providers/provider.js';
 import type { AgentRecord } from '../registry.js';
 import type { Settings } from '../settings.js';
 import type { Job, Placement } from '../shards/job.js';
-import { HostCall } from '../tools/host-call.js';
+import { TurnTrace } from '../telemetry.js';
+import { callTool } from '../tools/call-tool.js';
+import { checkPriced, Ledger } from '../traffic/budget.js';
+import type { Obstacle } from '../traffic/line.js';
+import { TurnTraffic } from '../traffic/turn-traffic.js';
 import { type EventStream, toTurnEvent } from '../turn-events.js';
-import { checkTurnOptions, type Outcome, samplingOf, type TurnEvent, type TurnOptions } from '../turn-options.js';
+import type { Outcome, TurnEvent } from '../turn-options.js';
 import { cancelledBy, forgetAbort, stopOnAbort } from './abort-watch.js';
 import { Mail } from './mail.js';
+import type { TurnRequest } from './turn-request.js';
+
+/** Work that the supervisor is doing for a turn, such as a host tool's call. */
+export interface Errand<Result = unknown> {
+  readonly result: Promise<Result>;
+  abort(reason: RookeryError): void;
+}
+
+const NO_LEDGERS: readonly Ledger[] = [];
 
 /** A message and its turn, from the call that sent it to its one outcome. */
 export class TurnJob extends Mail implements Job {
   readonly needsSlot = true;
   readonly id = randomUUID();
   readonly outcome = deferred<Outcome>();
+  readonly fleet: Fleet;
+  readonly request: TurnRequest;
   /** Set for a turn whose caller has a handle, and so can read it and steer it. */
   stream: EventStream | undefined;
   /** Set for a turn whose outcome nobody can await. */
@@ -35,79 +49,80 @@ export class TurnJob extends Mail implements Job {
   /** The agent's, as they were when the turn started. */
   settings: Settings;
   placement: Placement | undefined;
+  trace: TurnTrace | undefined;
+  stopReason: RookeryError | undefined;
   crashes = 0;
   startedAt = 0;
-  readonly #fleet: Fleet;
-  readonly #content: UserMessage['content'];
-  readonly #options: TurnOptions;
-  readonly #sampling: Sampling | undefined;
   readonly #caller = new AsyncResource('RookeryTurn', { requireManualDestroy: true });
+  #ledgers = NO_LEDGERS;
+  #traffic: TurnTraffic | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #calls: Set<HostCall> | undefined;
+  #errands: Set<Errand> | undefined;
+  #waits = 0;
   #steers: string[] | undefined;
   #heldRecords: string[] | undefined;
-  #stopReason: RookeryError | undefined;
   #isSealed = false;
   #isSettled = false;
 
-  /** Throws a coded error for a bad message or option. */
-  static create(fleet: Fleet, agent: AgentRecord, message: unknown, options: TurnOptions): TurnJob {
-    checkTurnOptions(options);
-    checkAgainst(agent.settings, options);
-    return new TurnJob(fleet, agent, toContent(message), options);
-  }
-
-  private constructor(fleet: Fleet, agent: AgentRecord, content: UserMessage['content'], options: TurnOptions) {
-    super(agent, options.session || randomUUID(), measure(content));
-    this.#fleet = fleet;
-    this.#content = content;
-    this.#options = { ...options };
-    this.#sampling = samplingOf(options);
+  constructor(fleet: Fleet, agent: AgentRecord, request: TurnRequest) {
+    super(agent, request.options.session || randomUUID(), request.size);
+    this.fleet = fleet;
+    this.request = request;
     this.settings = agent.settings;
   }
 
   get info(): TurnInfo {
-    return {
-      agentId: this.agent.id,
-      turnId: this.id,
-      sessionId: this.sessionId,
-      origin: this.#options.origin ?? 'host',
-    };
+    const { origin = 'host' } = this.request.options;
+    return { agentId: this.agent.id, turnId: this.id, sessionId: this.sessionId, origin };
   }
 
   /** Puts it in the mailbox, or throws `MAILBOX_FULL`. */
   post(): void {
-    const { signal, timeoutMs } = this.#options;
-    // Set first, so that a turn which is admitted at once sends nothing.
-    if (signal?.aborted) this.#stopReason = cancelledBy(signal);
-    this.#fleet.scheduler.post(this);
-    if (signal?.aborted) this.stop(cancelledBy(signal));
-    if (this.#isSettled) return;
+    const { scheduler, telemetry } = this.fleet;
+    const { signal, timeoutMs } = this.request.options;
+    scheduler.accept(this);
+    if (telemetry) this.trace = new TurnTrace(telemetry, this.info, this.settings.provider);
     if (signal) stopOnAbort(signal, this);
     if (timeoutMs) this.#timer = setTimeout(() => this.stop(timedOut(timeoutMs, this.isStarted)), timeoutMs);
+    if (signal?.aborted) this.stop(cancelledBy(signal));
+    scheduler.admit();
+  }
+
+  override obstacle(): Obstacle | undefined {
+    const { fleet, agent, request } = this;
+    const { provider, model = provider.model } = agent.settings;
+    const lane = fleet.lanes.find(provider, request.options.model ?? model);
+    if (lane?.line.isCongested) return lane.line;
+    if (agent.ledger?.line.isCongested) return agent.ledger.line;
+    return fleet.ledger?.line.isCongested ? fleet.ledger.line : undefined;
   }
 
   start(): void {
     this.settings = this.agent.settings;
     this.startedAt = Date.now();
-    if (this.#stopReason) this.fail(this.#stopReason);
-    else this.#fleet.turnStarted(this);
+    try {
+      this.#openLedgers();
+    } catch (error) {
+      this.fail(error as RookeryError);
+      return;
+    }
+    this.fleet.turnStarted(this);
   }
 
   stop(reason: RookeryError): void {
     if (this.#isSettled) return;
     if (!this.isStarted) {
       this.fail(reason);
-    } else if (!this.#stopReason) {
-      this.#stopReason = reason;
+    } else if (!this.stopReason) {
+      this.stopReason = reason;
       this.placement?.stop(toErrorData(reason));
-      this.abandonCalls(reason);
+      this.#abandonErrands(reason);
     }
   }
 
   steer(text: string): boolean {
     if (!is.text.test(text)) throw invalidOption('turn.steer', 'the text must be a string that is not blank.');
-    if (this.#isSealed || this.#isSettled || this.#stopReason) return false;
+    if (this.#isSealed || this.#isSettled || this.stopReason) return false;
     const steers = [...(this.#steers ?? []), text];
     checkMessageSize(steers.reduce((size, steer) => size + steer.length, this.size));
     this.#steers = steers;
@@ -116,122 +131,184 @@ export class TurnJob extends Mail implements Job {
   }
 
   order(): TurnOrder {
-    const { session, model, maxSteps, onProgress } = this.#options;
-    return {
+    const { content, sampling, output, options } = this.request;
+    const order: TurnOrder = {
       id: this.id,
       agentId: this.agent.id,
       sessionId: this.sessionId,
-      session: session === false ? 'unstored' : session ? 'stored' : 'new',
-      content: this.#content,
-      model: model ?? this.settings.model,
-      sampling: this.#sampling,
-      maxSteps: maxSteps ?? this.settings.maxSteps,
+      session: options.session === false ? 'unstored' : options.session ? 'stored' : 'new',
+      content,
+      model: options.model ?? this.settings.model,
+      sampling,
+      maxSteps: options.maxSteps ?? this.settings.maxSteps,
       maxRepeats: this.settings.maxRepeats,
-      streamed: this.stream !== undefined || onProgress !== undefined,
+      streamed: this.stream !== undefined || options.onProgress !== undefined,
       steerable: this.stream !== undefined,
     };
+    if (output) order.output = { schema: output.schema.json, maxRepairs: options.maxRepairs ?? 2 };
+    if (this.#ledgers.length > 0) order.budgeted = true;
+    if (options.timeChunks) order.timeChunks = true;
+    if (this.trace?.detail) order.traced = this.trace.detail;
+    return order;
   }
 
   carried(): Carried | undefined {
-    if (this.crashes === 0 && !this.#steers) return undefined;
+    if (this.crashes === 0 && !this.#steers && !this.stopReason) return undefined;
     return {
       hasCrashed: this.crashes > 0,
       steers: [...(this.#steers ?? [])],
       records: this.#heldRecords ?? [],
-      stopReason: this.#stopReason && toErrorData(this.#stopReason),
+      stopReason: this.stopReason && toErrorData(this.stopReason),
     };
   }
 
   receive(event: ShardEvent): void {
-    this.#emit(toTurnEvent(event));
+    this.emit(toTurnEvent(event));
+  }
+
+  emit(event: TurnEvent): void {
+    this.stream?.push(event);
+    const { onProgress } = this.request.options;
+    if (onProgress) this.#caller.runInAsyncScope(callGuarded, undefined, 'onProgress', onProgress, event);
   }
 
   answer(topic: Topic, value: unknown): unknown {
+    if (topic === 'hold') {
+      this.#heldRecords = [...(this.#heldRecords ?? []), value as string];
+      return undefined;
+    }
+    // The question crossed with the order to stop, so nobody is waiting for the answer.
+    if (this.stopReason) return undefined;
     switch (topic) {
       case 'tool':
-        return this.#caller.runInAsyncScope(this.#callTool, this, value as Questions['tool']['ask']);
+        return this.#caller.runInAsyncScope(callTool, undefined, this, value as Questions['tool']['ask']);
+      case 'generate':
+        return this.#caller.runInAsyncScope(this.#generate, this, value as Questions['generate']['ask']);
+      case 'output':
+        return this.#caller.runInAsyncScope(() => this.request.output?.check(value as string));
+      case 'permit':
+        return this.#permit(value as PermitRequest);
       case 'seal':
         this.#isSealed = value === (this.#steers?.length ?? 0);
         return this.#isSealed;
-      case 'hold':
-        this.#heldRecords = [...(this.#heldRecords ?? []), value as string];
-        return undefined;
     }
   }
 
-  abandonCalls(reason: RookeryError): void {
-    for (const call of this.#calls ?? []) call.abort(reason);
+  /** The errand is aborted if the turn ends, or its shard dies, before it does. */
+  async run<Result>(errand: Errand<Result>): Promise<Result> {
+    this.#errands ??= new Set();
+    this.#errands.add(errand);
+    // The errand's own first steps may have stopped the turn.
+    if (this.stopReason) errand.abort(this.stopReason);
+    try {
+      return await errand.result;
+    } finally {
+      this.#errands.delete(errand);
+    }
+  }
+
+  /** Gives up the turn's slot until `wait` has settled, and has one again by the time that this does. */
+  async parkedFor<Result>(wait: Promise<Result>): Promise<Result> {
+    const { scheduler } = this.fleet;
+    if (this.#waits++ === 0 && !this.#isSettled) scheduler.park(this);
+    try {
+      return await wait;
+    } finally {
+      if (--this.#waits === 0) await scheduler.resume(this);
+    }
+  }
+
+  noteAttempt(report: AttemptReport): void {
+    const provider = this.#provider(report.provider);
+    this.#openTraffic().settle(report, provider);
+    this.trace?.addRequest(report, provider);
+  }
+
+  noteCrash(crash: RookeryError): void {
+    this.crashes++;
+    this.#abandonErrands(crash);
+    this.#traffic?.release(true);
   }
 
   finish({ ending, reply, steps, usage }: TurnReport): void {
-    const { sessionId } = this;
     if ('error' in ending) {
       // The supervisor's own reason still has the `cause` that the caller gave.
-      const reason = this.#stopReason;
+      const reason = this.stopReason;
       this.fail(reason?.code === ending.error.code ? reason : fromErrorData(ending.error), usage);
       return;
     }
-    const outcome: Outcome = { reply, sessionId, usage, finishReason: ending.finishReason, steps };
-    this.#settle();
+    const { sessionId, request } = this;
+    const { provider, model } = steps.at(-1) as Step;
+    const { finishReason } = ending;
+    const outcome: Outcome = {
+      reply,
+      output: request.output?.value,
+      sessionId,
+      usage,
+      finishReason,
+      provider,
+      model,
+      steps,
+    };
+    this.#settle(outcome);
     this.outcome.resolve(outcome);
-    if (this.stream || this.#options.onProgress) this.#emit({ type: 'done', outcome });
+    if (this.stream || request.options.onProgress) this.emit({ type: 'done', outcome });
     this.stream?.end();
-    this.#fleet.turnEnded(this, outcome);
+    this.fleet.turnEnded(this, outcome);
   }
 
   fail({ code, message, status, cause }: RookeryError, usage: Usage = noUsage()): void {
     const error = new RookeryError(code, message, { status, cause, usage, sessionId: this.sessionId });
-    this.#settle();
+    this.#settle(error);
     this.outcome.promise.catch(ignore);
     this.outcome.reject(error);
     this.stream?.end(error);
-    this.abandonCalls(error);
-    this.#fleet.turnEnded(this, error);
+    this.#abandonErrands(error);
+    this.fleet.turnEnded(this, error);
   }
 
-  #settle(): void {
+  #settle(result: Outcome | RookeryError): void {
+    const { signal } = this.request.options;
     this.#isSettled = true;
     clearTimeout(this.#timer);
-    if (this.#options.signal) forgetAbort(this.#options.signal, this);
-    this.#fleet.scheduler.release(this);
+    if (signal) forgetAbort(signal, this);
+    this.#traffic?.release(false);
+    this.trace?.end(result);
+    this.fleet.scheduler.release(this);
   }
 
-  #emit(event: TurnEvent): void {
-    this.stream?.push(event);
-    const { onProgress } = this.#options;
-    if (onProgress) this.#caller.runInAsyncScope(callGuarded, undefined, 'onProgress', onProgress, event);
+  #abandonErrands(reason: RookeryError): void {
+    this.#traffic?.stopWaiting(reason);
+    if (this.#errands) for (const errand of this.#errands) errand.abort(reason);
   }
 
-  async #callTool({ id, name, arguments: input }: Questions['tool']['ask']): Promise<ToolResult> {
-    const { tools, actionDir } = this.settings;
-    const tool = tools.find(name);
-    if (!tool || this.#stopReason) return toolError('this call was not run.');
-    const { context, cwd } = this.#options;
-    const call = new HostCall(tool, input, {
-      agentId: this.agent.id,
-      sessionId: this.sessionId,
-      turnId: this.id,
-      toolCallId: id,
-      cwd: actionDir && cwd ? resolve(actionDir, cwd) : actionDir,
-      context,
-    });
-    this.#calls ??= new Set();
-    this.#calls.add(call);
-    const result = await call.result;
-    this.#calls.delete(call);
-    return result;
+  #provider(index: number): Provider {
+    const { provider } = this.settings;
+    return provider.fallbacks[index - 1] ?? provider;
   }
-}
 
-function checkAgainst({ tools, actionDir }: Settings, { toolChoice, cwd }: TurnOptions): void {
-  if (toolChoice === 'required' && tools.list.length === 0) {
-    throw invalidOption('The turn', `'toolChoice' is 'required', and the agent has no tools.`);
+  #openLedgers(): void {
+    const { agent, fleet, settings } = this;
+    const { budget } = this.request;
+    if (!budget && !settings.budget && !fleet.ledger) return;
+    // The agent may have been given another provider since the call was checked.
+    checkPriced('The turn', budget, settings.provider);
+    if (settings.budget) agent.ledger ??= new Ledger(`Agent '${agent.id}'`, settings.budget);
+    this.#ledgers = [budget && new Ledger('The turn', budget), agent.ledger, fleet.ledger].filter((ledger) => !!ledger);
   }
-  if (typeof toolChoice === 'object' && !tools.find(toolChoice.name)) {
-    throw invalidOption('The turn', `'toolChoice' names '${toolChoice.name}', and the agent has no such tool.`);
+
+  #openTraffic(): TurnTraffic {
+    this.#traffic ??= new TurnTraffic(this.fleet.lanes, this.#ledgers);
+    return this.#traffic;
   }
-  if (cwd !== undefined && !(actionDir && isWithin(actionDir, resolve(actionDir, cwd)))) {
-    throw invalidOption('The turn', `'cwd' must lie in the agent's 'actionDir'.`);
+
+  #permit(request: PermitRequest): Promise<Permit> {
+    return this.#openTraffic().permit(request, this.#provider(request.provider), (wait) => this.parkedFor(wait));
+  }
+
+  #generate({ provider, request }: Questions['generate']['ask']): Promise<Questions['generate']['answer']> {
+    const model = keyring.credentials(this.#provider(provider)).custom as CustomModel;
+    return this.run(new CustomCall(model, request, (kind, text) => this.placement?.delta(kind, text)));
   }
 }
 

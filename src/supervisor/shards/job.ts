@@ -1,3 +1,4 @@
+import type { AttemptReport } from '../../protocol/attempt.js';
 import type { ErrorData, RookeryError } from '../../protocol/errors.js';
 import type { Carried, Topic } from '../../protocol/link.js';
 import type { ShardEvent, TurnOrder, TurnReport } from '../../protocol/turn.js';
@@ -7,6 +8,8 @@ import type { Settings } from '../settings.js';
 export interface Placement {
   steer(text: string): void;
   stop(reason: ErrorData): void;
+  /** Passes on what a host's own model has written. */
+  delta(kind: 'text' | 'reasoning', text: string): void;
 }
 
 /** A turn as the shards see it. They end it with exactly one call of `finish` or `fail`. */
@@ -16,14 +19,15 @@ export interface Job {
   /** Not set between a crash and the next start. */
   placement: Placement | undefined;
   /** How many shards have died under it. */
-  crashes: number;
+  readonly crashes: number;
   order(): TurnOrder;
   carried(): Carried | undefined;
   receive(event: ShardEvent): void;
   /** The answer, or a promise of it. */
   answer(topic: Topic, value: unknown): unknown;
-  /** Tells the host tools that it is running that nobody waits for them. */
-  abandonCalls(reason: RookeryError): void;
+  noteAttempt(report: AttemptReport): void;
+  /** Its shard has died: what it was doing for that shard is of no more use. */
+  noteCrash(crash: RookeryError): void;
   finish(report: TurnReport): void;
   fail(error: RookeryError): void;
 }

@@ -2,7 +2,7 @@ import { asRookeryError, type ErrorData, toErrorData } from '../../protocol/erro
 import type { FromShard, ToShard, Uses } from '../../protocol/link.js';
 import { Outbox } from '../../protocol/outbox.js';
 import type { TurnOrder } from '../../protocol/turn.js';
-import { keyring } from '../keyring.js';
+import { keyring } from '../providers/keyring.js';
 import type { Job, Placement } from './job.js';
 import type { ShardThread } from './shard-thread.js';
 import { SharedDefinitions } from './shared-definitions.js';
@@ -26,6 +26,10 @@ class RunningJob implements Placement {
 
   stop(reason: ErrorData): void {
     this.#outbox.send({ type: 'stop', turn: this.#turn, reason });
+  }
+
+  delta(kind: 'text' | 'reasoning', text: string): void {
+    this.#outbox.send({ type: 'delta', turn: this.#turn, kind, text });
   }
 }
 
@@ -67,6 +71,10 @@ export class ShardLink {
     this.#outbox.send({ type: 'start', turn, order, uses, carried: job.carried() });
   }
 
+  throttle(lane: string, isOn: boolean): void {
+    this.#outbox.send({ type: 'throttle', lane, isOn });
+  }
+
   #receive(message: FromShard): void {
     if (message.type === 'ask-key') {
       this.#reply(message.id, keyring.currentKey(this.#definitions.provider(message.provider)));
@@ -75,6 +83,7 @@ export class ShardLink {
     const running = this.#running.get(message.turn) as RunningJob;
     if (message.type === 'event') running.job.receive(message.event);
     else if (message.type === 'ask') this.#reply(message.id, running.job.answer(message.topic, message.value));
+    else if (message.type === 'attempt') running.job.noteAttempt(message.report);
     else this.#finish(running, message);
   }
 

@@ -1,6 +1,7 @@
 import type { TurnOrder } from '../../protocol/turn.js';
 import type { OpenWorkspace } from '../workspace/open.js';
 import type { Job } from './job.js';
+import { ShardLink } from './shard-link.js';
 import { ShardSlot, type SlotOwner, workerCrashed } from './shard-slot.js';
 import { ShardThread, type Supervision } from './shard-thread.js';
 
@@ -16,6 +17,7 @@ export class ShardPool implements SlotOwner {
   /** Where suspects run, one group at a time, away from other turns. It has a thread only then. */
   readonly #quarantine = new ShardSlot(this);
   readonly #suspectGroups: Job[][] = [];
+  readonly #throttledLanes = new Set<string>();
 
   constructor(
     workers: number,
@@ -31,7 +33,7 @@ export class ShardPool implements SlotOwner {
 
   /** The number of turns on each shard that has started. */
   get loads(): number[] {
-    return [...this.#slots, this.#quarantine].flatMap(({ link }) => (link ? [link.load] : []));
+    return this.#links.map(({ load }) => load);
   }
 
   /** Starts the first shard. The others start when it gets busy. */
@@ -46,9 +48,15 @@ export class ShardPool implements SlotOwner {
     this.#place(order).open().run(job, order);
   }
 
+  /** Tells every shard, present and future, whether requests in a lane need a permit. */
+  throttle(lane: string, isOn: boolean): void {
+    this.#throttledLanes[isOn ? 'add' : 'delete'](lane);
+    for (const link of this.#links) link.throttle(lane, isOn);
+  }
+
   /** When the oldest running turn started. */
   oldestStart(): number {
-    const jobs = [...this.#slots, this.#quarantine].flatMap(({ link }) => link?.jobs() ?? []);
+    const jobs = this.#links.flatMap((link) => link.jobs());
     return jobs.concat(this.#suspectGroups.flat()).reduce((oldest, job) => Math.min(oldest, job.startedAt), Infinity);
   }
 
@@ -56,15 +64,16 @@ export class ShardPool implements SlotOwner {
     await Promise.all([...this.#slots, this.#quarantine].map((slot) => slot.close()));
   }
 
-  startThread(delayMs: number): ShardThread {
-    return new ShardThread(this.#workspace, this.#supervision, delayMs);
+  startShard(delayMs: number): ShardLink {
+    const link = new ShardLink(new ShardThread(this.#workspace, this.#supervision, delayMs));
+    for (const lane of this.#throttledLanes) link.throttle(lane, true);
+    return link;
   }
 
   crashed(slot: ShardSlot, suspects: Job[], reason: string): void {
     const crash = workerCrashed('The worker running this turn crashed', reason);
     for (const job of suspects) {
-      job.crashes++;
-      job.abandonCalls(crash);
+      job.noteCrash(crash);
       // Back to the same slot, so that a turn which will crash again takes no fresh turns with it.
       if (job.crashes === 1) slot.open().run(job, job.order());
     }
@@ -77,6 +86,10 @@ export class ShardPool implements SlotOwner {
     }
     this.#runSuspects();
     this.#onCrash(reason, suspects.length);
+  }
+
+  get #links(): ShardLink[] {
+    return [...this.#slots, this.#quarantine].flatMap(({ link }) => link ?? []);
   }
 
   #runSuspects(): void {

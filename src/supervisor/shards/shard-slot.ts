@@ -1,7 +1,6 @@
 import { RookeryError } from '../../protocol/errors.js';
 import type { Job } from './job.js';
-import { ShardLink } from './shard-link.js';
-import type { ShardThread } from './shard-thread.js';
+import type { ShardLink } from './shard-link.js';
 
 const FIRST_BACKOFF_MS = 25;
 const MAX_BACKOFF_MS = 1000;
@@ -10,7 +9,7 @@ const CALM_MS = 10_000;
 const MAX_FAILED_STARTS = 3;
 
 export interface SlotOwner {
-  startThread(delayMs: number): ShardThread;
+  startShard(delayMs: number): ShardLink;
   /** The slot's thread has died, and can no longer reach the store. These jobs were running on it. */
   crashed(slot: ShardSlot, suspects: Job[], reason: string): void;
 }
@@ -37,7 +36,7 @@ export class ShardSlot {
     if (this.link) return this.link;
     const isCalm = this.#recentCrashes <= 1 || performance.now() - this.#lastCrashAt > CALM_MS;
     const delayMs = isCalm ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** (this.#recentCrashes - 2), MAX_BACKOFF_MS);
-    const link = new ShardLink(this.#owner.startThread(delayMs));
+    const link = this.#owner.startShard(delayMs);
     const ended = link.thread.ended.then((reason) => this.#onEnd(link, reason));
     this.#allEnded = this.#allEnded.then(() => ended);
     this.link = link;

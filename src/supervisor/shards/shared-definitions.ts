@@ -1,7 +1,7 @@
 import type { Definition, ToShard, Uses } from '../../protocol/link.js';
 import type { Outbox } from '../../protocol/outbox.js';
-import { keyring } from '../keyring.js';
-import type { Provider } from '../provider.js';
+import { keyring } from '../providers/keyring.js';
+import type { Provider } from '../providers/provider.js';
 import type { Settings } from '../settings.js';
 import type { Toolbox } from '../tools/toolbox.js';
 
@@ -24,9 +24,10 @@ export class SharedDefinitions {
   }
 
   acquire(settings: Settings): Uses {
+    const { provider } = settings;
     return {
       prompt: this.#share(settings, definePrompt),
-      providers: [this.#share(settings.provider, defineProvider)],
+      providers: [provider, ...provider.fallbacks].map((each) => this.#share(each, defineProvider)),
       tools: this.#share(settings.tools, defineTools),
     };
   }
@@ -80,10 +81,20 @@ function defineTools({ json }: Toolbox): Definition {
 }
 
 function defineProvider(provider: Provider): Definition {
-  const { name, model, maxRetries, price } = provider;
+  const { name, model, maxRetries, price, contextTokens, rateLimit } = provider;
   const { endpoint, key } = keyring.credentials(provider);
   return {
     kind: 'provider',
-    provider: { name, model, maxRetries, price, endpoint, key: typeof key === 'function' || key },
+    provider: {
+      name,
+      model,
+      account: keyring.account(provider),
+      endpoint,
+      key: typeof key === 'function' || key,
+      maxRetries,
+      price,
+      contextTokens,
+      throttling: rateLimit ? 'always' : rateLimit === false ? 'never' : 'after-push-back',
+    },
   };
 }

@@ -35,11 +35,11 @@ const compiled = new WeakMap<object, CompiledSchema>();
 
 /** `shown` replaces the JSON Schema that the model sees. */
 export function compileSchema(where: string, schema: Schema, shown?: JsonSchema): CompiledSchema {
-  if (!isStandard(schema)) return fromJsonSchema(schema, shown);
-  if (shown) return fromStandard(schema, shown);
+  if (shown) return isStandard(schema) ? fromStandard(schema, shown) : fromJsonSchema(schema, shown);
   let found = compiled.get(schema);
-  if (!found) {
-    found = fromStandard(schema, jsonSchemaOf(where, schema));
+  // A JSON Schema is plain data, which its owner may have changed since.
+  if (!found || (!isStandard(schema) && JSON.stringify(schema) !== JSON.stringify(found.json))) {
+    found = isStandard(schema) ? fromStandard(schema, jsonSchemaOf(where, schema)) : fromJsonSchema(schema, undefined);
     compiled.set(schema, found);
   }
   return found;

@@ -1,16 +1,30 @@
-import type { Endpoint } from '../protocol/endpoint.js';
-import { messageOf, RookeryError } from '../protocol/errors.js';
+import { createHash, randomUUID } from 'node:crypto';
+import type { Endpoint } from '../../protocol/endpoint.js';
+import { messageOf, RookeryError } from '../../protocol/errors.js';
+import type { CustomModel } from './custom-model.js';
 
 export type ApiKey = string | (() => string | Promise<string>);
 
 /** Headers, queries and proxy URLs can hold credentials too, so the whole endpoint is kept with the key. */
 export interface Credentials {
-  endpoint: Endpoint;
-  key: ApiKey | undefined;
+  endpoint?: Endpoint;
+  key?: ApiKey | undefined;
+  /** In place of an endpoint. */
+  custom?: CustomModel;
 }
 
 interface Entry extends Credentials {
+  account?: string;
   asking?: Promise<string> | undefined;
+}
+
+/** A function stands for its key, or its model, whatever it goes on to give. */
+const functionIds = new WeakMap<object, string>();
+
+function identityOf(source: unknown): unknown {
+  if (typeof source !== 'function') return source;
+  if (!functionIds.has(source)) functionIds.set(source, randomUUID());
+  return functionIds.get(source);
 }
 
 /** Secrets, by the object that stands for them. They cannot be reached from it, and are dropped with it. */
@@ -27,6 +41,20 @@ export const keyring = {
 
   credentials(handle: object): Credentials {
     return entries.get(handle) as Entry;
+  },
+
+  /** The same for all handles with one endpoint and key, and shows neither. */
+  account(handle: object): string {
+    const entry = entries.get(handle) as Entry;
+    if (!entry.account) {
+      const { baseUrl, headers, query } = entry.endpoint ?? {};
+      const identity = identityOf(entry.key ?? entry.custom?.generate) ?? [headers, query];
+      entry.account = createHash('sha256')
+        .update(JSON.stringify([baseUrl, identity]))
+        .digest('base64url')
+        .slice(0, 16);
+    }
+    return entry.account;
   },
 
   /** Asks the host's function for a key. Requests that ask while it is working share its answer. */
@@ -51,7 +79,7 @@ async function askForKey(source: () => unknown): Promise<string> {
     if (typeof key === 'string' && key.trim() !== '') return key.trim();
     throw new Error('it must give a string that is not blank');
   } catch (cause) {
-    throw new RookeryError('PROVIDER_ERROR', `The 'apiKey' function failed: ${messageOf(cause)}`, { cause });
+    throw new RookeryError('PROVIDER_ERROR', messageOf(cause));
   } finally {
     clearTimeout(timer);
   }

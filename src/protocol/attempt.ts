@@ -1,0 +1,47 @@
+import type { ErrorCode } from './errors.js';
+import type { AssistantMessage } from './message.js';
+import type { FailureKind, FinishReason, ModelRequest } from './model.js';
+import type { Usage } from './usage.js';
+
+/** Names the traffic that shares a server's limits: one endpoint, key and model. */
+export function laneOf(account: string, model: string): string {
+  return `${account} ${model}`;
+}
+
+/** Asks leave to send one request, where a limit or a budget is in play. */
+export interface PermitRequest {
+  /** Its place among the turn's providers. */
+  provider: number;
+  model: string;
+  /** A guess at the input, and a count that no tokenizer should exceed. */
+  likelyInputTokens: number;
+  mostInputTokens: number;
+  maxOutputTokens: number | undefined;
+  /** A request that was refused goes ahead of new ones. */
+  wasRefused: boolean;
+}
+
+export interface Permit {
+  /** Set where a budget has reserved less output than the request would allow. */
+  maxOutputTokens?: number;
+  /** No larger reply could be paid for. */
+  isAllThatIsLeft?: boolean;
+}
+
+/** How one request ended. It is sent for a request that had a permit, was pushed back, or is traced. */
+export interface AttemptReport {
+  provider: number;
+  model: string;
+  /** Milliseconds since the epoch. */
+  startedAt: number;
+  durationMs: number;
+  /** Absent if the request cost nothing. */
+  usage: Usage | undefined;
+  finishReason: FinishReason | undefined;
+  failure?: { code: ErrorCode; kind: FailureKind | undefined; retryAfterMs: number | undefined };
+  /** Only for a trace that was asked to hold content. */
+  content?: Pick<ModelRequest, 'systemPrompt' | 'messages'> & { reply: AssistantMessage | undefined };
+}
+
+/** A server that asks to be left alone for longer than this is treated as down, not as busy. */
+export const LONGEST_COOL_DOWN_MS = 300_000;

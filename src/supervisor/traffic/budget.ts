@@ -1,0 +1,104 @@
+import { RookeryError } from '../../protocol/errors.js';
+import { invalidOption, is, nested } from '../../protocol/options.js';
+import { costOf, type Price } from '../../protocol/usage.js';
+import type { Queued } from '../mail/queue.js';
+import type { Provider } from '../providers/provider.js';
+import { Line } from './line.js';
+
+export interface Budget {
+  /** Input and output together. */
+  maxTokens?: number | undefined;
+  /** It needs a `price` on every provider that it covers. */
+  maxCostUsd?: number | undefined;
+}
+
+export const isBudget = nested<Budget>('budget', { maxTokens: is.integer(0), maxCostUsd: is.number(0) });
+
+/** A copy, or undefined for a budget that limits nothing. */
+export function copyBudget({ maxTokens, maxCostUsd }: Budget = {}): Budget | undefined {
+  return maxTokens === undefined && maxCostUsd === undefined ? undefined : { maxTokens, maxCostUsd };
+}
+
+export function checkPriced(where: string, budget: Budget | undefined, provider: Provider): void {
+  if (budget?.maxCostUsd === undefined) return;
+  const unpriced = [provider, ...provider.fallbacks].find(({ price }) => !price);
+  if (unpriced) throw invalidOption(where, `a budget in dollars needs a 'price' on provider '${unpriced.name}'.`);
+}
+
+export interface Amount {
+  tokens: number;
+  costUsd: number;
+}
+
+export function amountOf(inputTokens: number, outputTokens: number, price: Price | undefined): Amount {
+  return { tokens: inputTokens + outputTokens, costUsd: price ? costOf({ inputTokens, outputTokens }, price) : 0 };
+}
+
+export interface Claim extends Queued<Claim> {
+  /** Called when a reservation has been settled. Returns whether the claim has left the line. */
+  tryAgain(): boolean;
+}
+
+/** What a runtime, an agent or a turn has spent of its budget, and what requests in flight have reserved. */
+export class Ledger {
+  readonly line = new Line<Claim>();
+  /** Requests in flight. */
+  reservations = 0;
+  readonly #owner: string;
+  #budget: Budget;
+  readonly #spent: Amount = { tokens: 0, costUsd: 0 };
+  #reserved: Amount = { tokens: 0, costUsd: 0 };
+
+  constructor(owner: string, budget: Budget) {
+    this.#owner = owner;
+    this.#budget = budget;
+  }
+
+  /** What has been spent stays spent. */
+  changeBudget(budget: Budget): void {
+    this.#budget = budget;
+    this.advance();
+  }
+
+  /** The most output that could be paid for after this input. With `isReservedFree`, as if nothing were in flight. */
+  affordableOutput(inputTokens: number, price: Price | undefined, isReservedFree = false): number {
+    const { maxTokens = Infinity, maxCostUsd = Infinity } = this.#budget;
+    const input = amountOf(inputTokens, 0, price);
+    const tokens = maxTokens - this.#spent.tokens - (isReservedFree ? 0 : this.#reserved.tokens) - input.tokens;
+    const dollars = maxCostUsd - this.#spent.costUsd - (isReservedFree ? 0 : this.#reserved.costUsd) - input.costUsd;
+    if (dollars < 0) return 0;
+    return Math.floor(Math.min(tokens, price?.outputPerMTok ? (dollars * 1e6) / price.outputPerMTok : Infinity));
+  }
+
+  reserve({ tokens, costUsd }: Amount): void {
+    this.reservations++;
+    this.#reserved.tokens += tokens;
+    this.#reserved.costUsd += costUsd;
+  }
+
+  /** Call `advance` once every ledger of the request has been settled. */
+  settle(reserved: Amount, spent: Amount): void {
+    this.#spent.tokens += spent.tokens;
+    this.#spent.costUsd += spent.costUsd;
+    this.#reserved.tokens -= reserved.tokens;
+    this.#reserved.costUsd -= reserved.costUsd;
+    // Sums of dollars leave dust.
+    if (--this.reservations === 0) this.#reserved = { tokens: 0, costUsd: 0 };
+  }
+
+  advance(): void {
+    while (this.line.first?.tryAgain());
+  }
+
+  exceeded(): RookeryError {
+    const { maxTokens, maxCostUsd } = this.#budget;
+    const parts = [
+      maxTokens !== undefined && `${this.#spent.tokens} of ${maxTokens} tokens`,
+      maxCostUsd !== undefined && `$${Number(this.#spent.costUsd.toPrecision(4))} of $${maxCostUsd}`,
+    ];
+    return new RookeryError(
+      'BUDGET_EXCEEDED',
+      `${this.#owner} has spent ${parts.filter(Boolean).join(' and ')}, and the rest cannot pay for the next request. Raise its 'budget'.`,
+    );
+  }
+}

@@ -1,0 +1,80 @@
+import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
+import { RookeryError } from '../../protocol/errors.js';
+import { deferred } from '../deferred.js';
+import type { Provider } from '../providers/provider.js';
+import type { Ledger } from './budget.js';
+import { forecastOf } from './forecast.js';
+import type { Lane, Ticket } from './lane.js';
+import { Reservation } from './reservation.js';
+
+/**
+ * One request's way through its lane and then its budgets, and back out. The lane comes first, so that a tenant who is
+ * being throttled holds nothing of a budget that others share.
+ */
+export class Clearance implements Ticket {
+  readonly inputTokens: number;
+  readonly maxOutputTokens: number | undefined;
+  tokensCharged = 0;
+  epoch: number | undefined;
+  previous: Ticket | undefined;
+  next: Ticket | undefined;
+  isDecided = false;
+  readonly #decision = deferred<Permit>();
+  readonly #reservation: Reservation | undefined;
+  #lane: Lane | undefined;
+  #isInLine = false;
+  #wasPermitted = false;
+
+  constructor(request: PermitRequest, provider: Provider, lane: Lane | undefined, ledgers: readonly Ledger[]) {
+    this.inputTokens = ledgers.length > 0 ? forecastOf(provider).inputTokens(request) : request.likelyInputTokens;
+    this.maxOutputTokens = request.maxOutputTokens;
+    if (ledgers.length > 0)
+      this.#reservation = new Reservation(ledgers, provider, request, (made) => this.#decide(made));
+
+    const refusal = this.#reservation?.refusal();
+    this.#lane = refusal ? undefined : lane;
+    if (refusal) this.#decide(refusal);
+    else if (lane && !lane.enter(this, request.wasRefused)) this.#isInLine = true;
+    else this.go();
+  }
+
+  get permit(): Promise<Permit> {
+    return this.#decision.promise;
+  }
+
+  get isInLane(): boolean {
+    return this.#lane !== undefined;
+  }
+
+  go(): void {
+    this.#isInLine = false;
+    if (this.#reservation) this.#reservation.tryAgain();
+    else this.#decide({});
+  }
+
+  /** Gives back all that it holds. With no report, the turn was stopped or its shard died. */
+  close(report?: AttemptReport, hasShardDied = false): void {
+    const lane = this.#lane;
+    this.#lane = undefined;
+    if (this.#isInLine) lane?.line.leave(this);
+    else lane?.leave(this, report);
+    this.#reservation?.settle(report, this.#wasPermitted && hasShardDied);
+  }
+
+  /** For a turn that is stopped while it waits. */
+  withdraw(reason: RookeryError): void {
+    if (!this.isDecided) this.#decide(reason);
+  }
+
+  #decide(decision: Permit | RookeryError): void {
+    this.isDecided = true;
+    if (decision instanceof RookeryError) {
+      this.#decision.reject(decision);
+      // Not at once: this may be running inside the lane's own loop.
+      queueMicrotask(() => this.close());
+    } else {
+      this.#wasPermitted = true;
+      this.#decision.resolve(decision);
+    }
+  }
+}

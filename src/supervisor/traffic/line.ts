@@ -1,0 +1,58 @@
+import { Queue, type Queued } from '../mail/queue.js';
+
+/** Something that the scheduler should not start more turns into. */
+export interface Obstacle {
+  /** Calls `resume` once, when there is room again. */
+  whenClear(resume: () => void): void;
+}
+
+/** With this many requests waiting, more turns would only take up memory. */
+const CONGESTED = 256;
+
+/** Requests that wait, in order, for one limit. */
+export class Line<Item extends Queued<Item>> implements Obstacle {
+  readonly #queue = new Queue<Item>();
+  #length = 0;
+  #held: (() => void)[] = [];
+  #resumedUpTo = 0;
+  #isResuming = false;
+
+  get first(): Item | undefined {
+    return this.#queue.first;
+  }
+
+  get isCongested(): boolean {
+    return this.#length >= CONGESTED;
+  }
+
+  join(item: Item, atFront: boolean): void {
+    if (atFront) this.#queue.unshift(item);
+    else this.#queue.push(item);
+    this.#length++;
+  }
+
+  leave(item: Item): void {
+    this.#queue.remove(item);
+    this.#length--;
+    if (this.#isResuming || this.#length > CONGESTED / 2 || this.#held.length === 0) return;
+    this.#isResuming = true;
+    setImmediate(this.#resumeSome);
+  }
+
+  whenClear(resume: () => void): void {
+    this.#held.push(resume);
+  }
+
+  /** A few at a time, since a resumed turn takes a moment to join the line, and may never join it. */
+  readonly #resumeSome = (): void => {
+    const some = this.#held.slice(this.#resumedUpTo, this.#resumedUpTo + CONGESTED / 4);
+    this.#resumedUpTo += some.length;
+    if (this.#resumedUpTo * 2 >= this.#held.length) {
+      this.#held = this.#held.slice(this.#resumedUpTo);
+      this.#resumedUpTo = 0;
+    }
+    for (const resume of some) resume();
+    this.#isResuming = this.#held.length > 0 && !this.isCongested;
+    if (this.#isResuming) setTimeout(this.#resumeSome, 1);
+  };
+}

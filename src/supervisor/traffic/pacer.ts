@@ -1,0 +1,19 @@
+/** How much lateness may be made up at once. It covers a timer's coarseness, and is too short to be a burst. */
+const CATCH_UP_MS = 50;
+
+/** Spaces things evenly. Servers meter a minute's allowance in much shorter spans, so none of it is spent up front. */
+export class Pacer {
+  /** Units a millisecond. */
+  rate = Infinity;
+  /** When the next thing may go. */
+  readyAt = 0;
+
+  spend(units: number, now: number): void {
+    if (this.rate !== Infinity) this.readyAt = Math.max(this.readyAt, now - CATCH_UP_MS) + units / this.rate;
+  }
+
+  /** Corrects an earlier `spend` by this many units, up or down. */
+  amend(units: number): void {
+    this.readyAt += units / this.rate;
+  }
+}
