@@ -4,8 +4,8 @@ import { Piscina } from 'piscina';
 import { comlinkEndpoint } from '../../protocol/comlink.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { ShardControl, ShardPorts } from '../../protocol/link.js';
+import { workerFile } from '../../protocol/worker-file.js';
 import { deferred, ignore } from '../deferred.js';
-import { workerFile } from '../worker-file.js';
 import type { OpenWorkspace } from '../workspace/open.js';
 
 export interface Supervision {

@@ -2,9 +2,9 @@ import { pathToFileURL } from 'node:url';
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import { type Endpoint, type Remote, transfer, wrap } from 'comlink';
 import { fromErrorData, messageOf, RookeryError } from '../../protocol/errors.js';
+import { workerFile } from '../../protocol/worker-file.js';
 import { DEADLINE_MS, settlesInTime } from '../../store/calls.js';
 import type { StoreFolder, StoreThread } from '../../store/thread.js';
-import { workerFile } from '../worker-file.js';
 
 /** One store thread, from its start to its exit. No call hangs on it, and while idle it keeps no process alive. */
 export class StoreWorker {

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { RookeryError } from '../protocol/errors.js';
+import { RookeryError } from './errors.js';
 
 /** The path of a thread's entry point, which the build puts in `workers/` beside this module's bundle. */
-export function workerFile(name: 'shard' | 'store'): string {
+export function workerFile(name: string): string {
   // A bundler that emits CommonJS leaves `import.meta.url` undefined.
   const path = import.meta.url && fileURLToPath(new URL(`./workers/${name}.js`, import.meta.url));
   if (existsSync(path)) return path;
