@@ -1,4 +1,4 @@
-export { Access, type Tier } from './access/access.js';
+export { Access, type SupervisedOptions, type Tier } from './access/access.js';
 export type { Deadlines } from './protocol/endpoint.js';
 export { type ErrorCode, RookeryError } from './protocol/errors.js';
 export type {
@@ -16,10 +16,15 @@ export type { Effect } from './protocol/tool.js';
 export type { Step } from './protocol/turn.js';
 export type { Price, Usage } from './protocol/usage.js';
 export type { Agent } from './supervisor/agent.js';
+export type { AgentOptions, AgentSettings, Domain, SubagentOptions, ToolGroup } from './supervisor/agent-options.js';
+export type { Approval, Decision, OnApproval } from './supervisor/approvals/approval.js';
+export type { Approvals } from './supervisor/approvals/approvals.js';
+export type { AuditEntry } from './supervisor/approvals/audit.js';
 export type { ImageDataPart, MessageInput } from './supervisor/content.js';
 export type { EventBus, RuntimeEvents, TurnEnded, TurnInfo } from './supervisor/event-bus.js';
 export type { Stats } from './supervisor/fleet.js';
 export { Harness, type HarnessOptions } from './supervisor/harness.js';
+export type { ListOptions } from './supervisor/paging.js';
 export type { CustomReply, Generate, GenerateContext } from './supervisor/providers/custom-model.js';
 export type { ApiKey } from './supervisor/providers/keyring.js';
 export { Provider } from './supervisor/providers/provider.js';
@@ -27,11 +32,10 @@ export type { AzureOptions, CustomOptions, ProviderOptions } from './supervisor/
 export type { Retention } from './supervisor/retention.js';
 export { type CloseOptions, type RemoveOptions, Runtime } from './supervisor/runtime.js';
 export type { RuntimeOptions } from './supervisor/runtime-options.js';
-export type { AppendedMessage, ListOptions, Sessions } from './supervisor/sessions.js';
-export type { AgentOptions, AgentSettings } from './supervisor/settings.js';
+export type { AppendedMessage, Sessions } from './supervisor/sessions.js';
 export type { TelemetryOptions } from './supervisor/telemetry.js';
 export type { Schema } from './supervisor/tools/schema.js';
-export { type Tool, type ToolContext, type ToolOptions, tool } from './supervisor/tools/tool.js';
+export { type CallSite, type Tool, type ToolContext, type ToolOptions, tool } from './supervisor/tools/tool.js';
 export type { Budget } from './supervisor/traffic/budget.js';
 export type { RateLimit } from './supervisor/traffic/lane.js';
 export type { Turn } from './supervisor/turn.js';

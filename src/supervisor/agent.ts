@@ -1,3 +1,5 @@
+import type { AgentSettings } from './agent-options.js';
+import { Approvals } from './approvals/approvals.js';
 import type { MessageInput } from './content.js';
 import { quietRejection } from './deferred.js';
 import type { Fleet } from './fleet.js';
@@ -5,7 +7,6 @@ import { TurnJob } from './mail/turn-job.js';
 import { toTurnRequest } from './mail/turn-request.js';
 import type { AgentRecord } from './registry.js';
 import { Sessions } from './sessions.js';
-import type { AgentSettings } from './settings.js';
 import type { Schema } from './tools/schema.js';
 import { Turn } from './turn.js';
 import type { Outcome, OutputOf, TurnOptions } from './turn-options.js';
@@ -40,6 +41,10 @@ export class Agent implements AsyncDisposable {
 
   get sessions(): Sessions {
     return new Sessions(this.#fleet, this.#record);
+  }
+
+  get approvals(): Approvals {
+    return new Approvals(this.#fleet, this.#record);
   }
 
   /** Runs one turn. Every failure, a bad option included, is a rejection. */

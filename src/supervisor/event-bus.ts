@@ -1,5 +1,6 @@
 import { EventEmitter } from 'eventemitter3';
 import { messageOf, type RookeryError } from '../protocol/errors.js';
+import type { Approval, Decider, Decision } from './approvals/approval.js';
 import type { Origin, Outcome } from './turn-options.js';
 
 export interface TurnInfo {
@@ -7,6 +8,8 @@ export interface TurnInfo {
   turnId: string;
   sessionId: string;
   origin: Origin;
+  /** Set for a sub-agent's turn, whose `agentId` is its parent's. */
+  subagent?: string | undefined;
 }
 
 export type TurnEnded = TurnInfo &
@@ -23,6 +26,8 @@ export interface RuntimeEvents {
   'turn-started': (event: TurnInfo) => void;
   /** Once for every accepted message, even one that never started. */
   'turn-ended': (event: TurnEnded) => void;
+  'approval-requested': (event: Approval) => void;
+  'approval-decided': (event: Approval & { decision: Decision; by: Decider }) => void;
   /** `turns` is how many were running there. They start again. */
   'shard-crashed': (event: { reason: string; turns: number }) => void;
   'store-restarted': (event: { reason: string }) => void;

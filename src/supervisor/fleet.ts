@@ -1,16 +1,22 @@
 import { isWithin } from '../access/paths.js';
 import { RookeryError } from '../protocol/errors.js';
+import { invalidOption } from '../protocol/options.js';
 import type { Store } from '../protocol/store.js';
 import { addUsage, noUsage, type Usage } from '../protocol/usage.js';
 import { Agent } from './agent.js';
+import { AgentLoader } from './agent-loader.js';
+import { type AgentOptions, type AgentSettings, checkAgentOptions } from './agent-options.js';
+import { ApprovalDesk } from './approvals/desk.js';
 import { EventBus, warn } from './event-bus.js';
+import { AgentHolder, RuntimeServices } from './holder.js';
 import { checkAgentId } from './ids.js';
 import { Scheduler } from './mail/scheduler.js';
 import type { TurnJob } from './mail/turn-job.js';
+import { Waits } from './peers/waits.js';
 import { type AgentRecord, agentRemoved, Registry } from './registry.js';
 import { RetentionSweeper } from './retention.js';
 import type { RuntimeSettings } from './runtime-options.js';
-import { type AgentOptions, type AgentSettings, checkAgentOptions, type Settings, SettingsMaker } from './settings.js';
+import { type Settings, SettingsMaker } from './settings.js';
 import { ShardPool } from './shards/shard-pool.js';
 import { Telemetry } from './telemetry.js';
 import { Ledger } from './traffic/budget.js';
@@ -41,7 +47,11 @@ function runtimeClosed(): RookeryError {
 
 /** The supervisor's parts, wired together. `Runtime` and `Agent` are its public faces. */
 export class Fleet {
-  readonly events: EventBus;
+  readonly events = new EventBus();
+  readonly approvals = new ApprovalDesk(this.events);
+  readonly waits = new Waits();
+  readonly loader: AgentLoader;
+  readonly maxHops: number;
   readonly workspace: OpenWorkspace;
   readonly registry: Registry;
   readonly scheduler: Scheduler;
@@ -49,6 +59,7 @@ export class Fleet {
   readonly ledger: Ledger | undefined;
   readonly telemetry: Telemetry | undefined;
   readonly #shards: ShardPool;
+  readonly #services = new RuntimeServices();
   readonly #settingsMaker: SettingsMaker;
   readonly #sweeper: RetentionSweeper | undefined;
   readonly #totals = { completedTurns: 0, failedTurns: 0, shardCrashes: 0, storeRestarts: 0 };
@@ -78,7 +89,8 @@ export class Fleet {
   private constructor(settings: RuntimeSettings, workspace: OpenWorkspace, telemetry: Telemetry | undefined) {
     this.telemetry = telemetry;
     this.ledger = settings.budget && new Ledger('The runtime', settings.budget);
-    this.events = new EventBus();
+    this.loader = new AgentLoader(this, settings.resolveAgent);
+    this.maxHops = settings.maxHops;
     this.workspace = workspace;
     this.registry = new Registry(settings.maxAgents);
     this.scheduler = new Scheduler(settings);
@@ -111,21 +123,24 @@ export class Fleet {
     return this.workspace.store;
   }
 
+  holderOf(agent: AgentRecord): AgentHolder {
+    agent.holder ??= new AgentHolder(agent.id, this.workspace.homeDir(agent.id), this.#services);
+    return agent.holder;
+  }
+
   createAgent(options: AgentOptions): Agent {
     this.checkOpen();
     checkAgentOptions(options);
     checkAgentId(options.id);
-    const record = this.registry.add(options.id, this.#settingsMaker.make(options));
+    const record = this.registry.add(options.id, this.#checkFolders(this.#settingsMaker.make(options)));
     record.handle = new Agent(this, record);
-    this.#noteFolder(record.settings);
     this.events.emit('agent-created', { agentId: record.id });
     return record.handle;
   }
 
   updateAgent(agent: AgentRecord, changes: AgentSettings): void {
     this.checkAccepts(agent);
-    agent.settings = this.#settingsMaker.change(agent.settings, changes);
-    this.#noteFolder(agent.settings);
+    agent.settings = this.#checkFolders(this.#settingsMaker.change(agent.settings, changes));
     agent.ledger?.changeBudget(agent.settings.budget ?? {});
     this.scheduler.retry(agent);
   }
@@ -136,6 +151,7 @@ export class Fleet {
     const agent = this.registry.get(id);
     const removed = this.registry.remove(id, async () => {
       await stopped;
+      await agent?.holder?.release();
       const own = agent?.settings.actionDir;
       if (purge) await this.workspace.purge(id, [...this.#foldersToSpare, ...(own ? [own] : [])]);
     });
@@ -148,15 +164,18 @@ export class Fleet {
     return agent !== undefined;
   }
 
-  turnStarted(job: TurnJob): void {
+  sendToShard(job: TurnJob): void {
     this.#shards.run(job);
+  }
+
+  turnStarted(job: TurnJob): void {
     if (this.events.listenerCount('turn-started') > 0) this.events.emit('turn-started', job.info);
   }
 
-  turnEnded(job: TurnJob, result: Outcome | RookeryError): void {
+  turnEnded(job: TurnJob, result: Outcome | RookeryError, ownUsage: Usage): void {
     const hasFailed = result instanceof RookeryError;
     this.#totals[hasFailed ? 'failedTurns' : 'completedTurns']++;
-    if (result.usage) addUsage(this.#usage, result.usage);
+    addUsage(this.#usage, ownUsage);
     if (this.events.listenerCount('turn-ended') > 0) {
       const end = hasFailed
         ? ({ status: 'failed', error: result } as const)
@@ -187,6 +206,7 @@ export class Fleet {
   /** Each call sets a deadline of its own, so a second, shorter one hurries the first. */
   async close(drainMs: number): Promise<void> {
     this.#closed ??= this.#shutDown();
+    this.approvals.close();
     const cancelRest = (): void => {
       const message = `The runtime closed before this turn ended. Give close() a longer 'drainMs'.`;
       this.scheduler.stopAll(new RookeryError('RUNTIME_CLOSED', message));
@@ -198,6 +218,7 @@ export class Fleet {
   async #shutDown(): Promise<void> {
     await this.scheduler.idle();
     await Promise.all([this.registry.allTornDown(), this.#sweeper?.stop(), this.#shards.close()]);
+    await this.#services.close();
     this.lanes.close();
     this.#isStoreOpen = false;
     await this.workspace.close();
@@ -208,8 +229,13 @@ export class Fleet {
     this.events.emit('store-restarted', { reason });
   }
 
-  #noteFolder({ actionDir }: Settings): void {
+  #checkFolders(settings: Settings): Settings {
+    const { actionDir, access, outfit } = settings;
     const { dir } = this.workspace;
     if (actionDir && dir && isWithin(dir, actionDir)) this.#foldersToSpare.add(actionDir);
+    if (!dir && !actionDir && access.grants.length === 0 && outfit?.toolGroups.some((group) => group !== 'web')) {
+      throw invalidOption('The agent', `a stateless workspace has no folder to lend it. Give it an 'actionDir'.`);
+    }
+    return settings;
   }
 }

@@ -1,9 +1,10 @@
 import { is, optionChecker } from '../protocol/options.js';
 import type { Agent } from './agent.js';
+import { type AgentSettings, SETTINGS_RULES } from './agent-options.js';
+import type { Approvals } from './approvals/approvals.js';
 import { type CloseOptions, Runtime } from './runtime.js';
 import { RUNTIME_RULES, type RuntimeOptions } from './runtime-options.js';
 import type { Sessions } from './sessions.js';
-import { type AgentSettings, SETTINGS_RULES } from './settings.js';
 
 export interface HarnessOptions extends RuntimeOptions, AgentSettings {
   /** The agent's. Default: `default`. */
@@ -21,6 +22,7 @@ export class Harness implements AsyncDisposable {
   readonly runtime: Runtime;
   readonly agent: Agent;
   readonly sessions: Sessions;
+  readonly approvals: Approvals;
   readonly run: Agent['run'];
   readonly turn: Agent['turn'];
   readonly tell: Agent['tell'];
@@ -29,6 +31,7 @@ export class Harness implements AsyncDisposable {
     this.runtime = runtime;
     this.agent = agent;
     this.sessions = agent.sessions;
+    this.approvals = agent.approvals;
     this.run = agent.run.bind(agent);
     this.turn = agent.turn.bind(agent);
     this.tell = agent.tell.bind(agent);
@@ -39,7 +42,7 @@ export class Harness implements AsyncDisposable {
     const entries = Object.entries(options);
     const runtime = await Runtime.start(Object.fromEntries(entries.filter(([name]) => name in RUNTIME_RULES)));
     try {
-      const settings = Object.fromEntries(entries.filter(([name]) => !(name in RUNTIME_RULES)));
+      const settings = Object.fromEntries(entries.filter(([name]) => name in SETTINGS_RULES && name !== 'budget'));
       return new Harness(runtime, runtime.agent({ ...settings, id: options.id ?? 'default' }));
     } catch (error) {
       await runtime.close();

@@ -1,5 +1,6 @@
 import { RookeryError } from '../protocol/errors.js';
 import type { Agent } from './agent.js';
+import type { AgentHolder } from './holder.js';
 import type { Mailbox } from './mail/mailbox.js';
 import type { Settings } from './settings.js';
 import type { Ledger } from './traffic/budget.js';
@@ -15,6 +16,8 @@ export class AgentRecord {
   mailbox: Mailbox | undefined;
   /** Made by its first turn under a budget. */
   ledger: Ledger | undefined;
+  /** Made by its first use of a built-in tool. */
+  holder: AgentHolder | undefined;
   isRemoved = false;
 
   constructor(id: string, settings: Settings) {

@@ -1,9 +1,9 @@
 import { availableParallelism } from 'node:os';
 import { is, nested, optionChecker, type Rules, required, rule } from '../protocol/options.js';
+import { type AgentSettings, REACH_RULES, type Reach } from './agent-options.js';
 import type { Provider } from './providers/provider.js';
 import { isProvider } from './providers/provider-options.js';
 import type { Retention } from './retention.js';
-import type { AgentSettings } from './settings.js';
 import type { Supervision } from './shards/shard-thread.js';
 import { isTelemetry, type TelemetryOptions } from './telemetry.js';
 import { type Budget, checkPriced, copyBudget, isBudget } from './traffic/budget.js';
@@ -11,7 +11,7 @@ import { isWorkspace, Workspace } from './workspace/workspace.js';
 
 type Resolved = (AgentSettings & { id?: string | undefined }) | undefined | null;
 
-export interface RuntimeOptions {
+export interface RuntimeOptions extends Reach {
   /** For agents that name none. */
   provider?: Provider | undefined;
   /** Default: `Workspace.ephemeral()`. */
@@ -26,6 +26,8 @@ export interface RuntimeOptions {
   maxQueuedBytes?: number | undefined;
   /** Default: 10,000,000. */
   maxAgents?: number | undefined;
+  /** How long a chain of messages between agents may grow. Default: 8. */
+  maxHops?: number | undefined;
   /** Gives `loadAgent` the settings of an agent that is not registered, or nothing if there is no such agent. */
   resolveAgent?: ((id: string) => Resolved | Promise<Resolved>) | undefined;
   /** For all turns of all agents together. */
@@ -50,6 +52,8 @@ export const RUNTIME_RULES: Rules<RuntimeOptions> = {
   maxQueuedTurns: is.limit,
   maxQueuedBytes: is.limit,
   maxAgents: is.integer(1, MAP_CAPACITY),
+  maxHops: is.limit,
+  ...REACH_RULES,
   resolveAgent: is.function,
   budget: isBudget,
   telemetry: isTelemetry,
@@ -73,6 +77,9 @@ export function runtimeSettings(options: RuntimeOptions) {
     maxActiveTurns: options.maxActiveTurns ?? 1024,
     maxQueuedTurns: options.maxQueuedTurns ?? 2_000_000,
     maxQueuedBytes: options.maxQueuedBytes ?? 2 ** 30,
+    maxHops: options.maxHops ?? 8,
+    toolGroups: options.toolGroups && [...options.toolGroups],
+    domains: options.domains && [...options.domains],
     maxAgents: options.maxAgents ?? 10_000_000,
     supervision: {
       hangTimeoutMs: options.supervision?.hangTimeoutMs ?? 15_000,

@@ -1,11 +1,10 @@
 import { RookeryError } from '../protocol/errors.js';
 import { is, optionChecker, rule } from '../protocol/options.js';
 import type { Agent } from './agent.js';
-import { AgentLoader } from './agent-loader.js';
+import type { AgentOptions } from './agent-options.js';
 import type { EventBus } from './event-bus.js';
 import { Fleet, type Stats } from './fleet.js';
 import { type RuntimeOptions, runtimeSettings } from './runtime-options.js';
-import type { AgentOptions } from './settings.js';
 
 export interface CloseOptions {
   /** How long accepted mail may go on running. What is left then fails with `RUNTIME_CLOSED`. Default: 30,000. */
@@ -36,13 +35,11 @@ function openRuntimes(): Set<object> {
 export class Runtime implements AsyncDisposable {
   readonly events: EventBus;
   readonly #fleet: Fleet;
-  readonly #loader: AgentLoader;
   readonly #claim: object;
 
-  private constructor(fleet: Fleet, loader: AgentLoader, claim: object) {
+  private constructor(fleet: Fleet, claim: object) {
     this.events = fleet.events;
     this.#fleet = fleet;
-    this.#loader = loader;
     this.#claim = claim;
   }
 
@@ -57,8 +54,7 @@ export class Runtime implements AsyncDisposable {
     const claim = {};
     openRuntimes().add(claim);
     try {
-      const fleet = await Fleet.start(settings);
-      return new Runtime(fleet, new AgentLoader(fleet, settings.resolveAgent), claim);
+      return new Runtime(await Fleet.start(settings), claim);
     } catch (error) {
       openRuntimes().delete(claim);
       throw error;
@@ -81,7 +77,7 @@ export class Runtime implements AsyncDisposable {
 
   /** The registered agent, or else a new one from `resolveAgent`. */
   loadAgent(id: string): Promise<Agent> {
-    return this.#loader.load(id);
+    return this.#fleet.loader.load(id);
   }
 
   /**

@@ -8,22 +8,13 @@ import { checkMessageSize, type MessageInput, toContent } from './content.js';
 import type { Fleet } from './fleet.js';
 import { checkSessionId } from './ids.js';
 import { SessionEdit } from './mail/session-edit.js';
+import { allPages, type ListOptions } from './paging.js';
 import type { AgentRecord } from './registry.js';
-
-export interface ListOptions {
-  /** The last id of the page before. */
-  after?: string | undefined;
-  /** Default: all of them. */
-  limit?: number | undefined;
-}
 
 export type AppendedMessage = Message | { role: 'user'; content: MessageInput };
 
-const PAGE_SIZE = 1000;
 /** How often an append looks again for the end of a session that another process is writing. */
 const APPEND_ATTEMPTS = 8;
-
-const checkListOptions = optionChecker<ListOptions>('sessions.list', { after: is.string, limit: is.integer(1) });
 
 /** An agent's stored conversations. */
 export class Sessions {
@@ -37,17 +28,8 @@ export class Sessions {
   }
 
   /** In order of id. */
-  async list(options: ListOptions = {}): Promise<SessionInfo[]> {
-    checkListOptions(options);
-    const { limit = Infinity } = options;
-    const sessions: SessionInfo[] = [];
-    for (let isLast = false; !isLast && sessions.length < limit; ) {
-      const page = { after: sessions.at(-1)?.id ?? options.after, limit: Math.min(PAGE_SIZE, limit - sessions.length) };
-      const found = await this.#fleet.storeFor(this.#agent).listSessions(this.#agent.id, page);
-      sessions.push(...found);
-      isLast = found.length < page.limit;
-    }
-    return sessions;
+  list(options: ListOptions = {}): Promise<SessionInfo[]> {
+    return allPages(options, (page) => this.#fleet.storeFor(this.#agent).listSessions(this.#agent.id, page));
   }
 
   /** All that has been committed, oldest first. An unknown session has none. */

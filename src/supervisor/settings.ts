@@ -2,52 +2,29 @@ import { resolve } from 'node:path';
 import { Access } from '../access/access.js';
 import { RookeryError } from '../protocol/errors.js';
 import { inMiB, LIMITS } from '../protocol/limits.js';
-import { invalidOption, is, optionChecker, type Rules, rule } from '../protocol/options.js';
+import { invalidOption } from '../protocol/options.js';
+import { type AgentSettings, checkChanges, checkSubagent, type Reach, type SubagentOptions } from './agent-options.js';
+import type { OnApproval } from './approvals/approval.js';
+import { makeOutfit, type Outfit } from './outfit.js';
+import { checkNarrows, checkSpelling } from './policy.js';
 import type { Provider } from './providers/provider.js';
-import { isProvider } from './providers/provider-options.js';
-import { isTool, type Tool } from './tools/tool.js';
 import { Toolbox } from './tools/toolbox.js';
-import { type Budget, checkPriced, copyBudget, isBudget } from './traffic/budget.js';
+import { type Budget, checkPriced, copyBudget } from './traffic/budget.js';
 
-/** What `agent.update` can change. */
-export interface AgentSettings {
-  systemPrompt?: string | undefined;
-  /** Default: the runtime's. */
-  provider?: Provider | undefined;
-  /** Default: the provider's. */
-  model?: string | undefined;
-  /** Default: `Access.readonly()`. */
-  access?: Access | undefined;
-  /** The folder that the agent works in. Rookery never deletes it. */
-  actionDir?: string | undefined;
-  tools?: readonly Tool[] | undefined;
-  /** How many of its sessions may run a turn at once. Default: no limit. 1 makes a classic actor. */
-  concurrency?: number | undefined;
-  /** How many messages may wait. Default: 100,000. */
-  mailboxSize?: number | undefined;
-  /** How many bytes may wait. Default: 256 MiB. */
-  mailboxBytes?: number | undefined;
-  /** Model calls in one turn. Default: 50. */
-  maxSteps?: number | undefined;
-  /** How many times in a row one call may run with no progress. Default: 4. */
-  maxRepeats?: number | undefined;
-  /** For all its turns together, from when it is first set until the agent is removed. */
-  budget?: Budget | undefined;
-}
-
-export interface AgentOptions extends AgentSettings {
-  /** `^[a-z0-9][a-z0-9_-]{0,63}$` */
-  id: string;
+/** What a shard is sent of an agent. */
+export interface Kit {
+  readonly systemPrompt: string | undefined;
+  readonly provider: Provider;
+  readonly tools: Toolbox;
 }
 
 /** Immutable, and shared by agents that were given the same. */
-export interface Settings {
-  readonly systemPrompt: string | undefined;
-  readonly provider: Provider;
+export interface Settings extends Kit {
   readonly model: string | undefined;
   readonly access: Access;
   readonly actionDir: string | undefined;
-  readonly tools: Toolbox;
+  readonly outfit: Outfit | undefined;
+  readonly onApproval: OnApproval | undefined;
   readonly concurrency: number;
   readonly mailboxSize: number;
   readonly mailboxBytes: number;
@@ -56,55 +33,25 @@ export interface Settings {
   readonly budget: Budget | undefined;
 }
 
-export const SETTINGS_RULES: Rules<AgentSettings> = {
-  systemPrompt: is.string,
-  provider: isProvider,
-  model: is.text,
-  access: rule('made by Access.readonly() or Access.full()', (access) => access instanceof Access),
-  actionDir: is.text,
-  tools: is.arrayOf(isTool),
-  concurrency: is.limit,
-  mailboxSize: is.limit,
-  mailboxBytes: is.limit,
-  maxSteps: is.integer(1),
-  maxRepeats: is.limit,
-  budget: isBudget,
-};
+const MAX_SUBAGENT_DEPTH = 3;
 
-export const checkAgentOptions = optionChecker<AgentOptions>('The agent', { id: is.anything, ...SETTINGS_RULES });
-const checkChanges = optionChecker<AgentSettings>('agent.update', SETTINGS_RULES);
+type RuntimeDefaults = Pick<AgentSettings, 'provider' | 'budget'> & Reach;
 
-/** Turns options into settings, with the runtime's defaults. */
+/** Turns options into settings, with the runtime's defaults and within its ceilings. */
 export class SettingsMaker {
-  readonly #runtime: Pick<AgentSettings, 'provider' | 'budget'>;
+  readonly #runtime: RuntimeDefaults;
   /** Fleets are made in loops, so the last settings are the ones worth comparing with. */
   #last: Settings | undefined;
 
-  constructor(runtime: Pick<AgentSettings, 'provider' | 'budget'>) {
+  constructor(runtime: RuntimeDefaults) {
     this.#runtime = runtime;
   }
 
   /** The options have been checked one by one. This checks them together. */
   make(options: AgentSettings): Settings {
-    const provider = options.provider ?? this.#runtime.provider;
-    if (!provider) throw invalidOption('The agent', `it has no model. Give it, or the runtime, a 'provider'.`);
-    const settings: Settings = {
-      systemPrompt: options.systemPrompt || undefined,
-      provider,
-      model: options.model,
-      access: options.access ?? Access.readonly(),
-      actionDir: options.actionDir && resolve(options.actionDir),
-      tools: Toolbox.of(options.tools ?? []),
-      concurrency: options.concurrency ?? Infinity,
-      mailboxSize: options.mailboxSize ?? 100_000,
-      mailboxBytes: options.mailboxBytes ?? 256 * 2 ** 20,
-      maxSteps: options.maxSteps ?? 50,
-      maxRepeats: options.maxRepeats ?? 4,
-      budget: options.budget && copyBudget(options.budget),
-    };
+    const settings = this.#build('The agent', options, this.#runtime);
     if (this.#last && areEqual(this.#last, settings)) return this.#last;
-    checkTogether(settings);
-    for (const { budget } of [settings, this.#runtime]) checkPriced('The agent', budget, provider);
+    this.#complete('The agent', settings, 0);
     this.#last = settings;
     return settings;
   }
@@ -112,27 +59,89 @@ export class SettingsMaker {
   /** A setting changed to `undefined` goes back to its default. */
   change(settings: Settings, changes: AgentSettings): Settings {
     checkChanges(changes);
-    return this.make({ ...settings, tools: settings.tools.list, ...changes });
+    return this.make({ ...optionsOf(settings), ...changes });
   }
+
+  #build(where: string, options: AgentSettings, ceiling: Reach): Settings {
+    const provider = options.provider ?? this.#runtime.provider;
+    if (!provider) throw invalidOption(where, `it has no model. Give it, or the runtime, a 'provider'.`);
+    return {
+      systemPrompt: options.systemPrompt || undefined,
+      provider,
+      model: options.model,
+      access: options.access ?? Access.readonly(),
+      actionDir: options.actionDir && resolve(options.actionDir),
+      tools: Toolbox.of(options.tools ?? []),
+      outfit: makeOutfit(where, options, ceiling),
+      onApproval: options.onApproval,
+      concurrency: options.concurrency ?? Infinity,
+      mailboxSize: options.mailboxSize ?? 100_000,
+      mailboxBytes: options.mailboxBytes ?? 256 * 2 ** 20,
+      maxSteps: options.maxSteps ?? 50,
+      maxRepeats: options.maxRepeats ?? 4,
+      budget: options.budget && copyBudget(options.budget),
+    };
+  }
+
+  #complete(where: string, settings: Settings, depth: number): void {
+    const { systemPrompt = '', access, tools, outfit, provider } = settings;
+    if (systemPrompt.length > LIMITS.systemPromptSize) {
+      const limit = inMiB(LIMITS.systemPromptSize);
+      throw new RookeryError(
+        'TOO_LARGE',
+        `The system prompt is ${inMiB(systemPrompt.length)}, and the limit is ${limit}.`,
+      );
+    }
+    if (access.tier === 'readonly' && tools.firstWriter) {
+      throw invalidOption(
+        where,
+        `tool '${tools.firstWriter.name}' has effect 'write', and its access is readonly. Give it Access.supervised() or Access.full(), or leave the tool out.`,
+      );
+    }
+    for (const { budget } of [settings, this.#runtime]) checkPriced(where, budget, provider);
+    if (outfit?.filter) checkSpelling(where, outfit.filter, tools.list);
+    for (const subagent of outfit?.options.subagents ?? [])
+      this.#addSubagent(settings, outfit as Outfit, subagent, depth + 1);
+  }
+
+  #addSubagent(parent: Settings, outfit: Outfit, subagent: SubagentOptions, depth: number): void {
+    checkSubagent(subagent);
+    const { id, description, ...own } = subagent;
+    const where = `Sub-agent '${id}'`;
+    if (depth > MAX_SUBAGENT_DEPTH) throw invalidOption(where, `sub-agents go at most ${MAX_SUBAGENT_DEPTH} deep.`);
+    if (outfit.subagents.has(id)) throw invalidOption(where, 'another has the same id.');
+    if (own.access) checkNarrows(where, own.access, parent.access, parent.actionDir);
+
+    const isReadonly = own.access?.tier === 'readonly';
+    const inherited: AgentSettings = {
+      ...optionsOf(parent),
+      toolGroups: outfit.toolGroups,
+      tools: parent.tools.list.filter(({ effect }) => !isReadonly || effect === 'read'),
+      model: own.provider ? undefined : parent.model,
+    };
+    // The parent's lists and budget still hold, through the turn that delegates.
+    const ownOnly = [
+      'systemPrompt',
+      'peers',
+      'subagents',
+      'allowTools',
+      'disallowTools',
+      'budget',
+      'concurrency',
+    ] as const;
+    for (const name of ownOnly) inherited[name] = undefined;
+    const given = Object.fromEntries(Object.entries(own).filter(([, value]) => value !== undefined));
+    const settings = this.#build(where, { ...inherited, ...given }, outfit);
+    this.#complete(where, settings, depth);
+    outfit.subagents.set(id, { description, settings });
+  }
+}
+
+function optionsOf({ outfit, tools, ...plain }: Settings): AgentSettings {
+  return { ...plain, ...outfit?.options, tools: tools.list };
 }
 
 function areEqual(a: Settings, b: Settings): boolean {
   for (const name in a) if (a[name as keyof Settings] !== b[name as keyof Settings]) return false;
   return true;
-}
-
-function checkTogether({ systemPrompt = '', access, tools }: Settings): void {
-  if (systemPrompt.length > LIMITS.systemPromptSize) {
-    const limit = inMiB(LIMITS.systemPromptSize);
-    throw new RookeryError(
-      'TOO_LARGE',
-      `The system prompt is ${inMiB(systemPrompt.length)}, and the limit is ${limit}.`,
-    );
-  }
-  if (access.tier === 'readonly' && tools.firstWriter) {
-    throw invalidOption(
-      'The agent',
-      `tool '${tools.firstWriter.name}' has effect 'write', and the agent's access is readonly. Give it Access.full(), or leave the tool out.`,
-    );
-  }
 }

@@ -1,8 +1,11 @@
+import { type Access, isAccess } from '../access/access.js';
 import type { FinishReason, Sampling } from '../protocol/model.js';
 import { is, isObject, optionChecker, type Rules, rule } from '../protocol/options.js';
 import type { Step, StepEvent } from '../protocol/turn.js';
 import type { Usage } from '../protocol/usage.js';
+import type { Approval } from './approvals/approval.js';
 import { checkSessionId } from './ids.js';
+import { FILTER_RULES, type ToolFilter } from './policy.js';
 import { type Infer, isSchema, type Schema } from './tools/schema.js';
 import { type Budget, isBudget } from './traffic/budget.js';
 
@@ -28,12 +31,13 @@ export type TurnEvent<Output = unknown> =
   | StepEvent
   /** `input` is what the model wrote: parsed if it is JSON, and not yet validated. */
   | { type: 'tool-call'; step: number; toolCallId: string; name: string; input: unknown }
+  | ({ type: 'approval' } & Approval)
   | { type: 'done'; outcome: Outcome<Output> };
 
 /** The type of `outcome.output`. */
 export type OutputOf<S> = S extends undefined ? undefined : Infer<S, unknown>;
 
-export interface TurnOptions<S extends Schema | undefined = Schema | undefined> extends Sampling {
+export interface TurnOptions<S extends Schema | undefined = Schema | undefined> extends Sampling, ToolFilter {
   /** The conversation to continue, or to start under this id. Default: a new one. `false` stores nothing. */
   session?: string | false | undefined;
   model?: string | undefined;
@@ -45,7 +49,9 @@ export interface TurnOptions<S extends Schema | undefined = Schema | undefined> 
   budget?: Budget | undefined;
   /** Records when each chunk arrived, in `steps`. */
   timeChunks?: boolean | undefined;
-  /** The folder that tools work in. It must lie in the agent's `actionDir`, against which it is resolved. */
+  /** Narrows the agent's, for this turn and all that it asks of others. */
+  access?: Access | undefined;
+  /** The folder that tools work in. It is resolved against `actionDir`, and must lie in that or in a grant. */
   cwd?: string | undefined;
   origin?: Origin | undefined;
   signal?: AbortSignal | undefined;
@@ -81,6 +87,8 @@ export const checkTurnOptions = optionChecker<TurnOptions>('The turn', {
   maxRepairs: is.integer(0),
   budget: isBudget,
   timeChunks: is.boolean,
+  access: isAccess,
+  ...FILTER_RULES,
   cwd: is.text,
   origin: is.oneOf('host', 'cron', 'channel', 'agent'),
   signal: is.signal,

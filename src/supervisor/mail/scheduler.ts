@@ -94,7 +94,9 @@ export class Scheduler {
         this.#unpark(this.#resuming.keys().next().value as Mail);
         continue;
       }
-      const mailbox = this.#activeBytes < MAX_ACTIVE_BYTES && this.#round.shift();
+      // Parked turns keep their bytes, and may be waiting for the very turn that is next.
+      const hasRoom = this.#activeBytes < MAX_ACTIVE_BYTES || this.activeTurns === 0;
+      const mailbox = hasRoom && this.#round.shift();
       if (!mailbox) break;
       this.#startNextOf(mailbox);
       this.#reconsider(mailbox.agent);

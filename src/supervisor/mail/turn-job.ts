@@ -4,20 +4,24 @@ import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attemp
 import { fromErrorData, RookeryError, toErrorData } from '../../protocol/errors.js';
 import type { Carried, Questions, Topic } from '../../protocol/link.js';
 import { invalidOption, is } from '../../protocol/options.js';
+import type { ToolResult } from '../../protocol/tool.js';
 import type { ShardEvent, Step, TurnOrder, TurnReport } from '../../protocol/turn.js';
-import { noUsage, type Usage } from '../../protocol/usage.js';
+import { addUsage, noUsage, type Usage } from '../../protocol/usage.js';
 import { checkMessageSize } from '../content.js';
 import { deferred, ignore } from '../deferred.js';
+import { equip } from '../equipment.js';
 import { callGuarded, type TurnInfo } from '../event-bus.js';
 import type { Fleet } from '../fleet.js';
+import type { Lineage } from '../peers/lineage.js';
+import type { Policy } from '../policy.js';
 import { CustomCall, type CustomModel } from '../providers/custom-model.js';
 import { keyring } from '../providers/keyring.js';
 import type { Provider } from '../providers/provider.js';
 import type { AgentRecord } from '../registry.js';
-import type { Settings } from '../settings.js';
+import type { Kit, Settings } from '../settings.js';
 import type { Job, Placement } from '../shards/job.js';
 import { TurnTrace } from '../telemetry.js';
-import { callTool } from '../tools/call-tool.js';
+import { type Call, ToolRun } from '../tools/tool-run.js';
 import { checkPriced, Ledger } from '../traffic/budget.js';
 import type { Obstacle } from '../traffic/line.js';
 import { TurnTraffic } from '../traffic/turn-traffic.js';
@@ -25,7 +29,8 @@ import { type EventStream, toTurnEvent } from '../turn-events.js';
 import type { Outcome, TurnEvent } from '../turn-options.js';
 import { cancelledBy, forgetAbort, stopOnAbort } from './abort-watch.js';
 import { Mail } from './mail.js';
-import type { TurnRequest } from './turn-request.js';
+import { policyOf, resolveCwd } from './turn-policy.js';
+import { checkToolChoice, type TurnRequest } from './turn-request.js';
 
 /** Work that the supervisor is doing for a turn, such as a host tool's call. */
 export interface Errand<Result = unknown> {
@@ -42,19 +47,26 @@ export class TurnJob extends Mail implements Job {
   readonly outcome = deferred<Outcome>();
   readonly fleet: Fleet;
   readonly request: TurnRequest;
+  /** Set for a turn that another turn sent. */
+  readonly lineage: Lineage | undefined;
   /** Set for a turn whose caller has a handle, and so can read it and steer it. */
   stream: EventStream | undefined;
   /** Set for a turn whose outcome nobody can await. */
   isTold = false;
   /** The agent's, as they were when the turn started. */
   settings: Settings;
+  kit: Kit;
+  policy!: Policy;
+  /** Absolute, if the turn or the one that it acts for has one. */
+  cwd: string | undefined;
+  ledgers = NO_LEDGERS;
   placement: Placement | undefined;
   trace: TurnTrace | undefined;
   stopReason: RookeryError | undefined;
   crashes = 0;
   startedAt = 0;
   readonly #caller = new AsyncResource('RookeryTurn', { requireManualDestroy: true });
-  #ledgers = NO_LEDGERS;
+  #delegatedUsage: Usage | undefined;
   #traffic: TurnTraffic | undefined;
   #timer: NodeJS.Timeout | undefined;
   #errands: Set<Errand> | undefined;
@@ -64,16 +76,28 @@ export class TurnJob extends Mail implements Job {
   #isSealed = false;
   #isSettled = false;
 
-  constructor(fleet: Fleet, agent: AgentRecord, request: TurnRequest) {
+  constructor(fleet: Fleet, agent: AgentRecord, request: TurnRequest, lineage?: Lineage) {
     super(agent, request.options.session || randomUUID(), request.size);
     this.fleet = fleet;
     this.request = request;
-    this.settings = agent.settings;
+    this.lineage = lineage;
+    this.settings = this.kit = agent.settings;
+  }
+
+  /** The turn that the host knows: for a sub-agent's, the one that it acts for. */
+  get principal(): TurnJob {
+    return (this.lineage?.subagent && this.lineage.waiter?.principal) || this;
   }
 
   get info(): TurnInfo {
     const { origin = 'host' } = this.request.options;
-    return { agentId: this.agent.id, turnId: this.id, sessionId: this.sessionId, origin };
+    return {
+      agentId: this.agent.id,
+      turnId: this.id,
+      sessionId: this.sessionId,
+      origin,
+      subagent: this.lineage?.subagent,
+    };
   }
 
   /** Puts it in the mailbox, or throws `MAILBOX_FULL`. */
@@ -98,14 +122,23 @@ export class TurnJob extends Mail implements Job {
   }
 
   start(): void {
-    this.settings = this.agent.settings;
+    const { settings } = this.agent;
+    const { request, lineage } = this;
+    this.settings = this.kit = settings;
+    this.policy = policyOf(settings, request, lineage);
     this.startedAt = Date.now();
+    // The agent may have been updated since the call was checked.
     try {
+      const { cwd } = request.options;
+      this.cwd = cwd === undefined ? this.principal.cwd : resolveCwd(this.policy, settings.actionDir, cwd);
       this.#openLedgers();
     } catch (error) {
       this.fail(error as RookeryError);
       return;
     }
+    if (settings.outfit || this.policy.tier !== settings.access.tier || this.policy.filters.length > 0)
+      void this.#equip();
+    else this.fleet.sendToShard(this);
     this.fleet.turnStarted(this);
   }
 
@@ -146,7 +179,7 @@ export class TurnJob extends Mail implements Job {
       steerable: this.stream !== undefined,
     };
     if (output) order.output = { schema: output.schema.json, maxRepairs: options.maxRepairs ?? 2 };
-    if (this.#ledgers.length > 0) order.budgeted = true;
+    if (this.ledgers.length > 0) order.budgeted = true;
     if (options.timeChunks) order.timeChunks = true;
     if (this.trace?.detail) order.traced = this.trace.detail;
     return order;
@@ -181,7 +214,7 @@ export class TurnJob extends Mail implements Job {
     if (this.stopReason) return undefined;
     switch (topic) {
       case 'tool':
-        return this.#caller.runInAsyncScope(callTool, undefined, this, value as Questions['tool']['ask']);
+        return this.#caller.runInAsyncScope(this.#callTool, this, value as Call);
       case 'generate':
         return this.#caller.runInAsyncScope(this.#generate, this, value as Questions['generate']['ask']);
       case 'output':
@@ -218,6 +251,11 @@ export class TurnJob extends Mail implements Job {
     }
   }
 
+  addDelegatedUsage(usage: Usage): void {
+    this.#delegatedUsage ??= noUsage();
+    addUsage(this.#delegatedUsage, usage);
+  }
+
   noteAttempt(report: AttemptReport): void {
     const provider = this.#provider(report.provider);
     this.#openTraffic().settle(report, provider);
@@ -244,7 +282,7 @@ export class TurnJob extends Mail implements Job {
       reply,
       output: request.output?.value,
       sessionId,
-      usage,
+      usage: this.#withDelegated(usage),
       finishReason,
       provider,
       model,
@@ -254,17 +292,22 @@ export class TurnJob extends Mail implements Job {
     this.outcome.resolve(outcome);
     if (this.stream || request.options.onProgress) this.emit({ type: 'done', outcome });
     this.stream?.end();
-    this.fleet.turnEnded(this, outcome);
+    this.fleet.turnEnded(this, outcome, usage);
   }
 
   fail({ code, message, status, cause }: RookeryError, usage: Usage = noUsage()): void {
-    const error = new RookeryError(code, message, { status, cause, usage, sessionId: this.sessionId });
+    const error = new RookeryError(code, message, {
+      status,
+      cause,
+      usage: this.#withDelegated(usage),
+      sessionId: this.sessionId,
+    });
     this.#settle(error);
     this.outcome.promise.catch(ignore);
     this.outcome.reject(error);
     this.stream?.end(error);
     this.#abandonErrands(error);
-    this.fleet.turnEnded(this, error);
+    this.fleet.turnEnded(this, error, usage);
   }
 
   #settle(result: Outcome | RookeryError): void {
@@ -287,18 +330,41 @@ export class TurnJob extends Mail implements Job {
     return provider.fallbacks[index - 1] ?? provider;
   }
 
+  #withDelegated(usage: Usage): Usage {
+    if (!this.#delegatedUsage) return usage;
+    const total = { ...usage };
+    addUsage(total, this.#delegatedUsage);
+    return total;
+  }
+
+  async #equip(): Promise<void> {
+    try {
+      this.kit = await this.run(equip(this));
+      checkToolChoice(this.kit.tools, this.request.options.toolChoice);
+    } catch (error) {
+      this.fail(error as RookeryError);
+      return;
+    }
+    this.fleet.sendToShard(this);
+  }
+
   #openLedgers(): void {
-    const { agent, fleet, settings } = this;
+    const { agent, fleet, settings, lineage } = this;
     const { budget } = this.request;
-    if (!budget && !settings.budget && !fleet.ledger) return;
-    // The agent may have been given another provider since the call was checked.
-    checkPriced('The turn', budget, settings.provider);
+    if (!budget && !settings.budget && !fleet.ledger && !lineage?.ledgers.length) return;
     if (settings.budget) agent.ledger ??= new Ledger(`Agent '${agent.id}'`, settings.budget);
-    this.#ledgers = [budget && new Ledger('The turn', budget), agent.ledger, fleet.ledger].filter((ledger) => !!ledger);
+    const ledgers = [budget && new Ledger('The turn', budget), agent.ledger, ...(lineage?.ledgers ?? []), fleet.ledger];
+    this.ledgers = [...new Set(ledgers)].filter((ledger) => !!ledger);
+    for (const ledger of this.ledgers) checkPriced('The turn', ledger.budget, settings.provider);
+  }
+
+  #callTool(call: Call): Promise<ToolResult> {
+    const run = (): Promise<ToolResult> => this.run(new ToolRun(this, call));
+    return this.trace ? this.trace.withTool(call, run) : run();
   }
 
   #openTraffic(): TurnTraffic {
-    this.#traffic ??= new TurnTraffic(this.fleet.lanes, this.#ledgers);
+    this.#traffic ??= new TurnTraffic(this.fleet.lanes, this.ledgers);
     return this.#traffic;
   }
 

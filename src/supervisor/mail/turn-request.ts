@@ -1,14 +1,15 @@
-import { resolve } from 'node:path';
-import { isWithin } from '../../access/paths.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { UserMessage } from '../../protocol/message.js';
 import type { Sampling } from '../../protocol/model.js';
 import { invalidOption } from '../../protocol/options.js';
 import { measure, toContent } from '../content.js';
+import { checkNarrows, checkSpelling, filterOf, type ToolFilter } from '../policy.js';
 import type { Settings } from '../settings.js';
 import { type CompiledSchema, compileSchema, parseWith } from '../tools/schema.js';
+import type { Toolbox } from '../tools/toolbox.js';
 import { type Budget, checkPriced, copyBudget } from '../traffic/budget.js';
 import { checkTurnOptions, samplingOf, type TurnOptions } from '../turn-options.js';
+import { resolveCwd } from './turn-policy.js';
 
 /** A turn's output schema, and the last answer that fitted it. */
 class ExpectedOutput {
@@ -38,6 +39,7 @@ export interface TurnRequest {
   readonly size: number;
   readonly options: TurnOptions;
   readonly sampling: Sampling | undefined;
+  readonly filter: ToolFilter | undefined;
   readonly budget: Budget | undefined;
   readonly output: ExpectedOutput | undefined;
 }
@@ -51,20 +53,27 @@ export function toTurnRequest(settings: Settings, message: unknown, options: Tur
     size: measure(content),
     options: { ...options },
     sampling: samplingOf(options),
+    filter: filterOf(options),
     budget: options.budget && copyBudget(options.budget),
     output: options.output && new ExpectedOutput(compileSchema(`The turn's 'output'`, options.output)),
   };
 }
 
-function checkAgainst({ tools, actionDir, provider }: Settings, { toolChoice, cwd, budget }: TurnOptions): void {
+function checkAgainst({ tools, outfit, access, actionDir, provider }: Settings, options: TurnOptions): void {
+  const { toolChoice, cwd, budget } = options;
   checkPriced('The turn', budget, provider);
+  if (options.access) checkNarrows('The turn', options.access, access, actionDir);
+  if (options.allowTools || options.disallowTools) checkSpelling('The turn', options, tools.list);
+  if (cwd !== undefined) resolveCwd(options.access ?? access, actionDir, cwd);
+  // An outfit's tools are not known until the turn starts.
+  if (!outfit) checkToolChoice(tools, toolChoice);
+}
+
+export function checkToolChoice(tools: Toolbox, toolChoice: TurnOptions['toolChoice']): void {
   if (toolChoice === 'required' && tools.list.length === 0) {
     throw invalidOption('The turn', `'toolChoice' is 'required', and the agent has no tools.`);
   }
   if (typeof toolChoice === 'object' && !tools.find(toolChoice.name)) {
     throw invalidOption('The turn', `'toolChoice' names '${toolChoice.name}', and the agent has no such tool.`);
-  }
-  if (cwd !== undefined && !(actionDir && isWithin(actionDir, resolve(actionDir, cwd)))) {
-    throw invalidOption('The turn', `'cwd' must lie in the agent's 'actionDir'.`);
   }
 }

@@ -2,7 +2,7 @@ import type { AttemptReport } from '../../protocol/attempt.js';
 import type { ErrorData, RookeryError } from '../../protocol/errors.js';
 import type { Carried, Topic } from '../../protocol/link.js';
 import type { ShardEvent, TurnOrder, TurnReport } from '../../protocol/turn.js';
-import type { Settings } from '../settings.js';
+import type { Kit } from '../settings.js';
 
 /** A running turn's place on a shard. */
 export interface Placement {
@@ -14,7 +14,7 @@ export interface Placement {
 
 /** A turn as the shards see it. They end it with exactly one call of `finish` or `fail`. */
 export interface Job {
-  readonly settings: Settings;
+  readonly kit: Kit;
   readonly startedAt: number;
   /** Not set between a crash and the next start. */
   placement: Placement | undefined;

@@ -64,7 +64,7 @@ export class ShardLink {
 
   run(job: Job, order: TurnOrder): void {
     const turn = ++this.#lastTurn;
-    const uses = this.#definitions.acquire(job.settings);
+    const uses = this.#definitions.acquire(job.kit);
     const running = new RunningJob(job, uses, turn, this.#outbox);
     if (this.#running.set(turn, running).size === 1) this.thread.isBusy = true;
     job.placement = running;

@@ -2,7 +2,7 @@ import type { Definition, ToShard, Uses } from '../../protocol/link.js';
 import type { Outbox } from '../../protocol/outbox.js';
 import { keyring } from '../providers/keyring.js';
 import type { Provider } from '../providers/provider.js';
-import type { Settings } from '../settings.js';
+import type { Kit } from '../settings.js';
 import type { Toolbox } from '../tools/toolbox.js';
 
 interface Shared {
@@ -23,12 +23,12 @@ export class SharedDefinitions {
     this.#outbox = outbox;
   }
 
-  acquire(settings: Settings): Uses {
-    const { provider } = settings;
+  acquire(kit: Kit): Uses {
+    const { provider } = kit;
     return {
-      prompt: this.#share(settings, definePrompt),
+      prompt: this.#share(kit, definePrompt),
       providers: [provider, ...provider.fallbacks].map((each) => this.#share(each, defineProvider)),
-      tools: this.#share(settings.tools, defineTools),
+      tools: this.#share(kit.tools, defineTools),
     };
   }
 
@@ -72,7 +72,7 @@ export class SharedDefinitions {
   };
 }
 
-function definePrompt({ systemPrompt }: Settings): Definition {
+function definePrompt({ systemPrompt }: Kit): Definition {
   return { kind: 'prompt', text: systemPrompt };
 }
 

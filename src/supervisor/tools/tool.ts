@@ -1,11 +1,15 @@
 import type { JsonSchema } from '../../protocol/model.js';
 import { is, optionChecker, required, rule } from '../../protocol/options.js';
 import type { Effect } from '../../protocol/tool.js';
+import type { MessageInput } from '../content.js';
+import { askPeer } from '../peers/messaging.js';
+import type { Outcome } from '../turn-options.js';
+import { type Callable, DEFAULT_TIMEOUT_MS } from './callable.js';
 import { type CompiledSchema, compileSchema, type Infer, isSchema, type Schema } from './schema.js';
+import type { ToolRun } from './tool-run.js';
 
-export interface ToolContext<Context = unknown> {
-  /** Aborted when the call times out or its turn ends. A result that comes after that is dropped. */
-  readonly signal: AbortSignal;
+/** Where a call was made. */
+export interface CallSite {
   readonly agentId: string;
   readonly sessionId: string;
   readonly turnId: string;
@@ -13,9 +17,18 @@ export interface ToolContext<Context = unknown> {
   readonly toolCallId: string;
   /** The turn's `cwd`, or else the agent's `actionDir`. */
   readonly cwd: string | undefined;
+}
+
+export interface ToolContext<Context = unknown> extends CallSite {
+  /** Aborted when the call times out or its turn ends. A result that comes after that is dropped. */
+  readonly signal: AbortSignal;
   /** The turn's `context` option. */
   readonly context: Context;
+  /** Asks one of the agent's `peers`, as `ask_agent` does. The turn holds no slot meanwhile. */
+  ask(agentId: string, message: MessageInput): Promise<Outcome>;
 }
+
+type InputOf<Input> = Infer<Input, Record<string, unknown>>;
 
 export interface ToolOptions<Input extends Schema = Schema, Context = unknown> {
   name: string;
@@ -27,11 +40,13 @@ export interface ToolOptions<Input extends Schema = Schema, Context = unknown> {
   effect: Effect;
   /** Default: ten minutes. */
   timeoutMs?: number | undefined;
+  /** Decides, on any tier, whether a call waits for approval. Default: a `write` call does, on supervised access. */
+  needsApproval?: boolean | ((input: InputOf<Input>, context: ToolContext<Context>) => boolean | Promise<boolean>);
   /**
    * Runs on the main thread, in the `AsyncLocalStorage` context of the turn's caller. The model gets a string result as
    * it is, any other as JSON, and the message of anything thrown.
    */
-  execute(input: Infer<Input, Record<string, unknown>>, context: ToolContext<Context>): unknown;
+  execute(input: InputOf<Input>, context: ToolContext<Context>): unknown;
 }
 
 /** A function of the host's that a model can call. One tool can serve any number of agents. */
@@ -41,21 +56,40 @@ export interface Tool {
   readonly effect: Effect;
 }
 
-export class HostTool implements Tool {
+function siteOf({ job, call }: ToolRun): CallSite {
+  const cwd = job.cwd ?? job.settings.actionDir;
+  return { agentId: job.agent.id, sessionId: job.sessionId, turnId: job.id, toolCallId: call.id, cwd };
+}
+
+function contextOf(run: ToolRun): ToolContext {
+  return {
+    ...siteOf(run),
+    context: run.job.request.options.context,
+    ask: (agentId, message) => askPeer(run, agentId, message),
+    get signal() {
+      return run.signal;
+    },
+  };
+}
+
+class HostTool implements Callable {
   readonly name: string;
   readonly description: string;
   readonly effect: Effect;
   readonly schema: CompiledSchema;
   readonly timeoutMs: number;
-  readonly execute: (input: never, context: ToolContext<never>) => unknown;
+  readonly needsApproval: Callable['needsApproval'];
+  readonly execute: Callable['execute'];
 
-  constructor(options: ToolOptions<Schema, never>) {
-    this.name = options.name;
-    this.description = options.description;
-    this.effect = options.effect;
-    this.schema = compileSchema(`Tool '${options.name}'`, options.input, options.parameters);
-    this.timeoutMs = options.timeoutMs ?? 600_000;
-    this.execute = options.execute;
+  constructor({ name, description, effect, input, parameters, timeoutMs, needsApproval, execute }: ToolOptions) {
+    this.name = name;
+    this.description = description;
+    this.effect = effect;
+    this.schema = compileSchema(`Tool '${name}'`, input, parameters);
+    this.timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    if (typeof needsApproval === 'function') this.needsApproval = (value, run) => needsApproval(value, contextOf(run));
+    else if (needsApproval !== undefined) this.needsApproval = () => needsApproval;
+    this.execute = (value, run) => execute(value, contextOf(run));
     Object.freeze(this);
   }
 }
@@ -67,12 +101,13 @@ const checkOptions = optionChecker<ToolOptions>('tool', {
   parameters: is.jsonObject,
   effect: required(is.oneOf('read', 'write')),
   timeoutMs: is.delay(),
+  needsApproval: rule('true, false or a function', (value) => is.boolean.test(value) || is.function.test(value)),
   execute: required(is.function),
 });
 
 export function tool<Input extends Schema, Context = unknown>(options: ToolOptions<Input, Context>): Tool {
   checkOptions(options);
-  return new HostTool(options as ToolOptions<Schema, never>);
+  return new HostTool(options as ToolOptions);
 }
 
 export const isTool = rule('made by tool()', (value) => value instanceof HostTool);

@@ -1,6 +1,7 @@
 import { invalidOption } from '../../protocol/options.js';
 import type { ToolDefinition } from '../../protocol/tool.js';
-import type { HostTool, Tool } from './tool.js';
+import type { Callable } from './callable.js';
+import type { Tool } from './tool.js';
 
 /** A trie over lists of tools. It holds no tool strongly, so a list is forgotten with its tools. */
 interface Branch {
@@ -12,11 +13,11 @@ const root: Branch = {};
 
 /** An agent's tools. Agents that list the same tools share one toolbox, and so one definition on each shard. */
 export class Toolbox {
-  readonly list: readonly HostTool[];
+  readonly list: readonly Callable[];
   readonly firstWriter: Tool | undefined;
   #json: string | undefined;
 
-  private constructor(tools: readonly HostTool[]) {
+  private constructor(tools: readonly Callable[]) {
     const names = new Set<string>();
     for (const { name } of tools) {
       if (names.has(name)) throw invalidOption('The agent', `two of its tools are named '${name}'.`);
@@ -34,11 +35,11 @@ export class Toolbox {
       branch.next.set(tool, next);
       branch = next;
     }
-    branch.toolbox ??= new Toolbox([...tools] as HostTool[]);
+    branch.toolbox ??= new Toolbox([...tools] as Callable[]);
     return branch.toolbox;
   }
 
-  find(name: string): HostTool | undefined {
+  find(name: string): Callable | undefined {
     return this.list.find((tool) => tool.name === name);
   }
 
@@ -46,10 +47,10 @@ export class Toolbox {
   get json(): string {
     this.#json ??= JSON.stringify(
       this.list.map(
-        ({ name, description, effect, schema }): ToolDefinition => ({
+        ({ name, description, effect, isNeverRepeated, schema }): ToolDefinition => ({
           name,
           description,
-          effect,
+          effect: isNeverRepeated ? 'write' : effect,
           parameters: schema.json,
         }),
       ),

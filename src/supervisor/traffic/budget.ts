@@ -54,6 +54,10 @@ export class Ledger {
     this.#budget = budget;
   }
 
+  get budget(): Budget {
+    return this.#budget;
+  }
+
   /** What has been spent stays spent. */
   changeBudget(budget: Budget): void {
     this.#budget = budget;

@@ -1,0 +1,24 @@
+export const DECISIONS = ['approve', 'always', 'deny'] as const;
+
+/** `always` covers this agent's later calls of the tool, and for `shell` only that exact command. */
+export type Decision = (typeof DECISIONS)[number];
+
+/** One call that waits for a decision. */
+export interface Approval {
+  id: string;
+  agentId: string;
+  tool: string;
+  /** A copy: changing it does not change the call. */
+  input: unknown;
+  sessionId: string;
+  turnId: string;
+  toolCallId: string;
+  /** Milliseconds since the epoch. */
+  expiresAt: number;
+}
+
+/** Giving nothing leaves the call for `approvals.decide`. A throw, or anything else but a decision, denies it. */
+export type OnApproval = (approval: Approval) => Decision | undefined | Promise<Decision | undefined>;
+
+/** What settled an approval. */
+export type Decider = 'host' | 'timeout' | 'turn-ended' | 'close';

@@ -1,0 +1,125 @@
+import { randomUUID } from 'node:crypto';
+import { deferred } from '../deferred.js';
+import { type EventBus, warn } from '../event-bus.js';
+import type { AgentRecord } from '../registry.js';
+import type { ToolRun } from '../tools/tool-run.js';
+import { type Approval, DECISIONS, type Decider, type Decision, type OnApproval } from './approval.js';
+import { audit } from './audit.js';
+
+const DENIALS: Record<Decider, string> = {
+  host: 'approval was denied, so the call was not run. Do not try it again unless you are asked to.',
+  timeout: 'nobody gave approval in time, which counts as denied, so the call was not run.',
+  'turn-ended': 'the turn ended while the call waited for approval, so it was not run.',
+  close: 'approval was denied because the runtime is closing, so the call was not run.',
+};
+
+interface Parked {
+  /** What an approval of `always` covers. */
+  cover: string;
+  describe(): Approval;
+  /** Resolves once the decision is in the audit record. */
+  settle(decision: Decision, by: Decider): Promise<void>;
+}
+
+/** The calls that wait for a decision. They are kept by agent instance, so nothing reaches a later agent with its id. */
+export class ApprovalDesk {
+  readonly #events: EventBus;
+  readonly #parked = new Map<AgentRecord, Map<string, Parked>>();
+  readonly #alwaysApproved = new WeakMap<AgentRecord, Set<string>>();
+  #isClosed = false;
+
+  constructor(events: EventBus) {
+    this.#events = events;
+  }
+
+  /** Resolves to why the call may not run, or to nothing if it may. The turn holds no slot meanwhile. */
+  async seek(run: ToolRun, key: string): Promise<string | undefined> {
+    const { job, call, signal } = run;
+    const { principal } = job;
+    const { agent } = principal;
+    const cover = JSON.stringify([call.name, key]);
+    if (this.#alwaysApproved.get(agent)?.has(cover)) return undefined;
+
+    const id = randomUUID();
+    const { approvalTimeoutMs } = job.request.options.access ?? job.settings.access;
+    const expiresAt = Date.now() + approvalTimeoutMs;
+    const outcome = deferred<string | undefined>();
+    const parked: Parked = {
+      cover,
+      describe: () => ({
+        id,
+        agentId: agent.id,
+        tool: call.name,
+        input: JSON.parse(call.arguments),
+        sessionId: principal.sessionId,
+        turnId: principal.id,
+        toolCallId: call.id,
+        expiresAt,
+      }),
+      settle: (decision, by) => {
+        this.#forget(agent, id);
+        clearTimeout(timer);
+        signal.removeEventListener('abort', onAbort);
+        const audited = audit(job, call, { type: 'decision', approvalId: id, decision, by });
+        audited.then(() => outcome.resolve(decision === 'deny' ? DENIALS[by] : undefined), outcome.reject);
+        this.#events.emit('approval-decided', { ...parked.describe(), decision, by });
+        return audited;
+      },
+    };
+    const onAbort = (): void => void parked.settle('deny', 'turn-ended');
+    const timer = setTimeout(() => parked.settle('deny', 'timeout'), approvalTimeoutMs);
+    signal.addEventListener('abort', onAbort);
+    this.#parked.set(agent, (this.#parked.get(agent) ?? new Map()).set(id, parked));
+
+    if (this.#isClosed) void parked.settle('deny', 'close');
+    else {
+      principal.emit({ type: 'approval', ...parked.describe() });
+      this.#events.emit('approval-requested', parked.describe());
+      if (job.settings.onApproval) void this.#consult(job.settings.onApproval, agent, parked.describe());
+    }
+    return job.parkedFor(outcome.promise);
+  }
+
+  pending(agent: AgentRecord): Approval[] {
+    return Array.from(this.#parked.get(agent)?.values() ?? [], (parked) => parked.describe());
+  }
+
+  /** Undefined if no such call waits. */
+  decide(agent: AgentRecord, id: string, decision: Decision): Promise<void> | undefined {
+    const ofAgent = this.#parked.get(agent);
+    const parked = ofAgent?.get(id);
+    if (!ofAgent || !parked) return undefined;
+    const decided = parked.settle(decision, 'host');
+    if (decision === 'always') {
+      this.#alwaysApproved.set(agent, (this.#alwaysApproved.get(agent) ?? new Set()).add(parked.cover));
+      for (const other of ofAgent.values()) if (other.cover === parked.cover) void other.settle('approve', 'host');
+    }
+    return decided;
+  }
+
+  /** Denies what waits, and all that would. */
+  close(): void {
+    this.#isClosed = true;
+    for (const ofAgent of this.#parked.values())
+      for (const parked of ofAgent.values()) void parked.settle('deny', 'close');
+  }
+
+  async #consult(onApproval: OnApproval, agent: AgentRecord, approval: Approval): Promise<void> {
+    const { id } = approval;
+    let decision: Decision | undefined;
+    try {
+      decision = await onApproval(approval);
+      if (decision !== undefined && !DECISIONS.includes(decision))
+        throw new Error(`it must give ${DECISIONS.join(', ')} or nothing`);
+    } catch (thrown) {
+      warn('onApproval failed, so the call is denied', thrown);
+      decision = 'deny';
+    }
+    if (decision) void this.decide(agent, id, decision);
+  }
+
+  #forget(agent: AgentRecord, id: string): void {
+    const ofAgent = this.#parked.get(agent);
+    if (ofAgent?.delete(id) && ofAgent.size === 0) this.#parked.delete(agent);
+  }
+}

@@ -1,0 +1,29 @@
+import { is, optionChecker } from '../protocol/options.js';
+import type { Page } from '../protocol/store.js';
+
+export interface ListOptions {
+  /** The last id of the page before. */
+  after?: string | undefined;
+  /** Default: all of them. */
+  limit?: number | undefined;
+}
+
+const PAGE_SIZE = 1000;
+const checkListOptions = optionChecker<ListOptions>('The list', { after: is.string, limit: is.integer(1) });
+
+/** Reads what `options` asks for in pages, so that no one call holds the store for long. */
+export async function allPages<Item extends { id: string }>(
+  options: ListOptions,
+  read: (page: Page) => Promise<Item[]>,
+): Promise<Item[]> {
+  checkListOptions(options);
+  const { limit = Infinity } = options;
+  const items: Item[] = [];
+  for (let isLast = false; !isLast && items.length < limit; ) {
+    const page = { after: items.at(-1)?.id ?? options.after, limit: Math.min(PAGE_SIZE, limit - items.length) };
+    const found = await read(page);
+    items.push(...found);
+    isLast = found.length < page.limit;
+  }
+  return items;
+}
