@@ -1,5 +1,7 @@
 import { type Access, isAccess } from '../access/access.js';
 import { is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
+import { isJail, type JailOptions } from '../tools/shell/options.js';
+import { isWeb, type WebOptions } from '../tools/web/options.js';
 import type { OnApproval } from './approvals/approval.js';
 import { checkAgentId } from './ids.js';
 import { FILTER_RULES, type ToolFilter } from './policy.js';
@@ -56,6 +58,10 @@ export interface AgentSettings extends CommonSettings {
   actionDir?: string | undefined;
   /** `sandboxed`, the default, jails `shell`. `none` does not. `readonly` removes every tool that writes or executes. */
   sandbox?: 'none' | 'readonly' | 'sandboxed' | undefined;
+  /** How `shell` is jailed. */
+  jail?: JailOptions | undefined;
+  /** For `web_fetch`, which an agent has only with the `web` tool group. */
+  web?: WebOptions | undefined;
   /** A folder of `SKILL.md` bundles. */
   skillsDir?: string | undefined;
   /** Also offers the skills in the user's home folder. */
@@ -101,6 +107,8 @@ export const SETTINGS_RULES: Rules<AgentSettings> = {
   ...COMMON_RULES,
   actionDir: is.text,
   sandbox: is.oneOf('none', 'readonly', 'sandboxed'),
+  jail: isJail,
+  web: isWeb,
   skillsDir: is.text,
   includeUserSkills: is.boolean,
   peers: is.arrayOf(agentId),

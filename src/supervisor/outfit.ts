@@ -16,6 +16,8 @@ export const OUTFIT_OPTIONS = [
   'allowTools',
   'disallowTools',
   'sandbox',
+  'jail',
+  'web',
   'skillsDir',
   'includeUserSkills',
   'peers',

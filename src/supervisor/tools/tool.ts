@@ -72,6 +72,7 @@ function contextOf(run: ToolRun): ToolContext {
   };
 }
 
+// The `module` option goes here: its `execute` is runModule(href, value, siteOf(run), run.signal, run.job.fleet.holderOf(run.job.agent).services).
 class HostTool implements Callable {
   readonly name: string;
   readonly description: string;
