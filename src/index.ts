@@ -1,4 +1,11 @@
 export { Access, type SupervisedOptions, type Tier } from './access/access.js';
+export {
+  type McpHeaders,
+  type McpHttpOptions,
+  type McpOptions,
+  McpServer,
+  type McpStdioOptions,
+} from './mcp/server.js';
 export type { Deadlines } from './protocol/endpoint.js';
 export { type ErrorCode, RookeryError } from './protocol/errors.js';
 export type {
