@@ -110,7 +110,7 @@ export class BodyReader {
     if (!this.reply.whole(objectIn(Array.isArray(body) && body.length === 1 ? body[0] : body))) {
       const { choices, detail, message } = objectIn(body);
       if (choices) throw new Fault('sent an empty reply', 'transient');
-      throw detail || message ? reported(body) : notAReply(body);
+      throw detail || message ? reported(body) : notAReply(this.#text);
     }
   }
 }

@@ -15,6 +15,7 @@ export const Feature = {
 const NOT_KNOWN =
   /unsupported|not support|n't support|unknown|unrecogni[sz]ed|unexpected|not (allowed|permitted|accepted|available)|extra|additional prop|deprecated|instead/i;
 const WANTED = /missing|must be passed|is required/i;
+const CALL_ID = /call.?id|tool_(calls|use)\W+(\d+\W+)?id\b/i;
 const BAD_SCHEMA = /invalid (json )?schema|schema (is invalid|conversion)|grammar/i;
 const BAD_SIGNATURE = /(invalid|corrupt\w*).{0,12}(signature|encrypted)|could not be (verified|decrypted)/i;
 
@@ -23,7 +24,7 @@ const REFUSALS: [feature: number, matches: (words: string) => boolean][] = [
   [Feature.maxTokens, (words) => /max_tokens/.test(words) && NOT_KNOWN.test(words)],
   [Feature.streamOptions, (words) => /stream_?options|include_?usage/i.test(words)],
   [Feature.responseFormat, (words) => /response.?(format|schema)|json.schema|text\.format|structured out/i.test(words)],
-  [Feature.providerIds, (words) => /call.?id|tool_(calls|use)\W+(\d+\W+)?id\b/i.test(words)],
+  [Feature.providerIds, (words) => CALL_ID.test(words) && /length|too long|pattern|a-z/i.test(words)],
   [Feature.encryptedReasoning, (words) => /encrypted.content|\binclude\b/i.test(words) && NOT_KNOWN.test(words)],
   [
     Feature.extras,

@@ -4,6 +4,7 @@ import type { Model, ModelReply, ModelRequest, ReplySink } from '../protocol/mod
 import { chatWire } from './chat/wire.js';
 import { type Dialect, dialectOf } from './dialect.js';
 import { type Channel, Exchange } from './exchange.js';
+import { responsesWire } from './responses/wire.js';
 import { routeOf } from './route.js';
 import { Target } from './target.js';
 import { Draft, type Wire } from './wire.js';
@@ -18,7 +19,7 @@ class HttpModel implements Model, Channel {
   constructor(endpoint: Endpoint, key: KeySource) {
     this.endpoint = endpoint;
     this.key = key;
-    this.wire = chatWire;
+    this.wire = endpoint.wire === 'responses' ? responsesWire : chatWire;
   }
 
   generate(request: ModelRequest, sink: ReplySink, cancellation: Cancellation): Promise<ModelReply> {

@@ -22,20 +22,25 @@ export function connectThrough(
   }
   const authority = target.port ? `${target.host}` : `${target.host}:443`;
   const headers = { host: authority, 'proxy-authorization': proxyAuthorization(proxy) };
-  const client = new Client(proxy.origin, { connect: direct, headersTimeout: TUNNEL_TIMEOUT_MS });
+  // undici would take the name for TLS from the host header, which here is the target's and not the proxy's.
+  const connect: Connect.connector = (options, done) => direct({ ...options, servername: undefined }, done);
+  const client = new Client(proxy.origin, { connect, headersTimeout: TUNNEL_TIMEOUT_MS });
   const fail = (message: string, details: object) => {
     // With its own code, undici would take a closed socket for one worth opening again, without end.
     callback(Object.assign(new Error(message), details), null);
   };
-  client.dispatch({ method: 'CONNECT', path: authority, headers, servername: proxy.hostname } as never, {
-    onConnect() {},
-    onUpgrade(status, _headers, socket) {
-      if (status >= 200 && status < 300) return direct({ ...target, httpSocket: socket as Socket }, callback);
-      socket.on('error', () => {}).destroy();
-      fail(`the proxy refused the tunnel with status ${status}`, { code: 'PROXY_REFUSED', status });
+  client.dispatch(
+    { method: 'CONNECT', path: authority, headers },
+    {
+      onConnect() {},
+      onUpgrade(status, _headers, socket) {
+        if (status >= 200 && status < 300) return direct({ ...target, httpSocket: socket as Socket }, callback);
+        socket.on('error', () => {}).destroy();
+        fail(`the proxy refused the tunnel with status ${status}`, { code: 'PROXY_REFUSED', status });
+      },
+      onError({ message, code }: NodeJS.ErrnoException) {
+        fail(`no tunnel through the proxy: ${message}`, { code: code?.startsWith('UND_') ? 'PROXY_FAILED' : code });
+      },
     },
-    onError({ message, code }: NodeJS.ErrnoException) {
-      fail(`no tunnel through the proxy: ${message}`, { code: code?.startsWith('UND_') ? 'PROXY_FAILED' : code });
-    },
-  });
+  );
 }

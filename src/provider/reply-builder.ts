@@ -84,8 +84,6 @@ export abstract class ReplyBuilder {
     const finishReason = this.refused ? 'content-filter' : (this.finishReason ?? 'stop');
     const message: AssistantMessage = { role: 'assistant', content: this.text.toWellFormed() };
     const calls = this.calls();
-    // A call that was cut off before its arguments must not pass for one that has none.
-    if (finishReason !== 'stop' && calls.at(-1)?.arguments.trim() === '') calls.pop();
     if (calls.length > 0) message.toolCalls = calls.map((call) => this.#toolCall(call));
     const data = this.extras();
     if (data !== undefined) message.extras = { source: this.draft.dialect.source, data };
