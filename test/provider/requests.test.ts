@@ -1,7 +1,7 @@
-import { Provider } from 'rookery';
+import { Provider, Runtime, Workspace } from 'rookery';
 import { describe, expect, test } from 'vitest';
 import { failure, simpleTool } from '../support/fleet.js';
-import { runScript } from '../support/process.js';
+import { runScript, tempFolder } from '../support/process.js';
 import { callDelta, delta, refusal, stream, useRuntime } from '../support/wire.js';
 
 const serve = useRuntime();
@@ -120,6 +120,18 @@ describe('extras', () => {
     agent.update({ provider: Provider.openaiCompatible({ baseUrl: `${mock.baseUrl}/other`, model: sent(0).model }) });
     await agent.run('again', { session });
     expect(JSON.stringify([sent(2), sent(3)])).not.toMatch(/reasoning|extra_content/);
+  });
+
+  test('are kept through a restart', async () => {
+    const { mock, sent } = await serve([thinking('reasoning'), 'ok']);
+    const options = { provider: mock.provider(), workspace: Workspace.dir(tempFolder()), allowMultiple: true };
+    for (const message of ['before', 'after']) {
+      const runtime = await Runtime.start(options);
+      await runtime.agent({ id: 'a', tools }).run(message, { session: 's' });
+      await runtime.close();
+    }
+    expect(sent(2).messages[1].tool_calls).toMatchObject([{ extra_content }]);
+    expect(sent(2).messages[1]).toEqual(sent(1).messages[1]);
   });
 
   test.each([
