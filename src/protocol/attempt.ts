@@ -26,6 +26,8 @@ export interface Permit {
   maxOutputTokens?: number;
   /** No larger reply could be paid for. */
   isAllThatIsLeft?: boolean;
+  /** The fleet is feeling for the endpoint's limit, so a 429 says nothing against this request. */
+  isProbing?: true;
 }
 
 /** How one request ended. It is sent for a request that had a permit, was pushed back, or is traced. */

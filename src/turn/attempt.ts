@@ -38,6 +38,10 @@ export class Attempt implements ReplySink {
     return this.#turn.order.budgeted || this.#turn.isThrottled(this.#route.provider, this.#request.model);
   }
 
+  get isProbing(): boolean {
+    return this.#permit?.isProbing ?? false;
+  }
+
   async getPermit(wasRefused: boolean, windowTokens: number): Promise<void> {
     const request = this.#request;
     const likelyInputTokens = requestTokens(request);

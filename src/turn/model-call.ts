@@ -66,7 +66,7 @@ export class ModelCaller {
       }
 
       policy ??= new RetryPolicy(this.#provider);
-      const delayMs = policy.delayAfter(failure);
+      const delayMs = policy.delayAfter(failure, attempt.isProbing);
       if (delayMs === undefined) {
         this.#fallBack(failure);
         policy = undefined;

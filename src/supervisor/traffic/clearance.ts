@@ -3,6 +3,7 @@ import { RookeryError } from '../../protocol/errors.js';
 import { deferred } from '../deferred.js';
 import type { Provider } from '../providers/provider.js';
 import type { Ledger } from './budget.js';
+import type { Departure } from './congestion.js';
 import { forecastOf } from './forecast.js';
 import type { Lane, Ticket } from './lane.js';
 import { Reservation } from './reservation.js';
@@ -15,7 +16,7 @@ export class Clearance implements Ticket {
   readonly inputTokens: number;
   readonly maxOutputTokens: number | undefined;
   tokensCharged = 0;
-  epoch: number | undefined;
+  departure: Departure | undefined;
   previous: Ticket | undefined;
   next: Ticket | undefined;
   isDecided = false;
@@ -74,7 +75,7 @@ export class Clearance implements Ticket {
       queueMicrotask(() => this.close());
     } else {
       this.#wasPermitted = true;
-      this.#decision.resolve(decision);
+      this.#decision.resolve(this.#lane?.isFlowing ? { ...decision, isProbing: true } : decision);
     }
   }
 }

@@ -1,36 +1,53 @@
 import { LONGEST_COOL_DOWN_MS } from '../../protocol/attempt.js';
 import { Pacer } from './pacer.js';
 
-/** Requests a millisecond: where the search starts, how fast it climbs with each request, and its floor. */
+/** Rates are in requests a millisecond. */
 const FIRST_RATE = 10 / 1000;
-const FIRST_CLIMB = 4 / 1000;
 const LOWEST_RATE = 1 / 60_000;
-const FIRST_COOL_DOWN_MS = 250;
+/** No endpoint's limit is this high: it has been lifted. */
+const UNLIMITED_RATE = 100;
+/** The gain is the share by which a limit grows in a millisecond. */
+const HIGHEST_GAIN = 3 / 1000;
+const LOWEST_GAIN = HIGHEST_GAIN / 2 ** 14;
+/** The gain falls by four doublings at each adjustment, and doubles once for this many requests a refusal. */
+const GAIN_CUT = 16;
+const REQUESTS_A_DOUBLING = 15;
+const LONGEST_DOUBLING_MS = 4000;
+const FIRST_COOL_DOWN_MS = 200;
 const LONGEST_GUESSED_COOL_DOWN_MS = 30_000;
-/** Probing goes by requests as well as seconds, so that even a slow lane has few of them refused. */
-const REQUESTS_A_PROBE_STEP = 25;
-/** By now the rate has grown some hundred times with no refusal: the limit is gone. */
-const LAST_PROBE_STEP = 40;
+
+/** The state of a lane when a request was let go. */
+export interface Departure {
+  epoch: number;
+  /** Counting this request. */
+  inFlight: number;
+  /** How many had gone before it in its epoch. */
+  position: number;
+  at: number;
+}
 
 /**
  * Finds, from its refusals alone, how fast and how wide an endpoint will go.
  *
- * A server's allowance is empty at each refusal, so what it accepted between two of them is its rate. After each
- * refusal, rate and concurrency drop to just under what was seen to work. They then grow along a cubic curve: slowly
- * at first, to stay near a limit that holds, and then fast, to find one that was raised.
+ * A server's allowance is empty at each refusal, so what it accepted between two of them is its rate. Refusals that
+ * keep coming at one number of requests in flight show a limit on concurrency instead. Whichever limit holds requests
+ * back then grows again, at a gain that each refusal cuts and each calm spell doubles. So the lane stays near a limit
+ * that holds, at the cost of a few refusals in a hundred, and soon finds one that was raised.
  */
 export class Congestion {
-  /** Counts the adjustments. A request sent before the latest says nothing of the present rate. */
-  epoch = 0;
   readonly #pacer = new Pacer();
+  #width = Infinity;
+  #gain = HIGHEST_GAIN;
   #coolUntil = 0;
+  #coolDownMs = 0;
+  #shutEpochs = 0;
+  #lastRefusedAtWidth = 0;
+  /** An epoch ends at the first refusal of a request that was sent in it. Later ones say nothing of the new rate. */
+  #epoch = 0;
   #epochStart: number;
   #sent = 0;
-  #peakInFlight = 0;
-  #refusalsInARow = 0;
-  #probeStep = 0;
-  /** Undefined during the first search. */
-  #base: { rate: number; width: number } | undefined;
+  #lastSentAt = 0;
+  #refusals = 1;
 
   constructor(now: number) {
     this.#epochStart = now;
@@ -41,60 +58,70 @@ export class Congestion {
     return Math.max(this.#pacer.readyAt, this.#coolUntil);
   }
 
-  /** How many requests may be in flight. */
+  /** How many requests may be in flight. One is enough to see whether a server that was shut has opened. */
   get width(): number {
-    return this.#base ? Math.ceil(this.#base.width * this.#growth) : Infinity;
+    return this.#shutEpochs > 1 ? 1 : Math.floor(this.#width);
+  }
+
+  /** Whether the endpoint is taking requests, so that a refusal is only the price of finding its limit. */
+  get isFlowing(): boolean {
+    return this.#shutEpochs === 0 && this.#epoch > 0;
   }
 
   get isOver(): boolean {
-    return this.#probeStep >= LAST_PROBE_STEP;
+    return this.#pacer.rate > UNLIMITED_RATE;
   }
 
-  /** The limits grow only while they hold requests back: an idle lane has learnt nothing. */
-  noteSent(now: number, inFlight: number, hadToWait: boolean): void {
+  /** Limits grow only while they hold requests back: an idle lane has learnt nothing. */
+  noteSent(now: number, inFlight: number, hadToWait: boolean): Departure {
     const pacer = this.#pacer;
-    this.#sent++;
-    this.#peakInFlight = Math.max(this.#peakInFlight, inFlight);
+    const sinceMs = Math.min(now - Math.max(this.#lastSentAt, this.#coolUntil), LONGEST_DOUBLING_MS);
+    this.#lastSentAt = now;
+    pacer.readyAt = Math.max(pacer.readyAt, this.#coolUntil);
     pacer.spend(1, now);
-    if (!hadToWait) return;
-    if (this.#base) {
-      this.#probeStep += Math.min(1 / (this.#base.rate * 1000), 1 / REQUESTS_A_PROBE_STEP) / this.#growth;
-      pacer.rate = this.#base.rate * this.#growth;
-    } else {
-      pacer.rate += FIRST_CLIMB;
+    if (hadToWait && this.#shutEpochs < 2) {
+      const growth = 1 + Math.min(this.#gain * sinceMs, 0.5);
+      if (inFlight >= this.width) this.#width *= growth;
+      else pacer.rate *= growth;
+      const doublingMs = Math.min(2 * this.#coolDownMs, LONGEST_DOUBLING_MS);
+      const doublings = Math.min(1 / (REQUESTS_A_DOUBLING * this.#refusals), sinceMs / (doublingMs + 1));
+      this.#gain = Math.min(this.#gain * 2 ** doublings, HIGHEST_GAIN);
     }
+    return { epoch: this.#epoch, inFlight, position: this.#sent++, at: now };
   }
 
-  noteAccepted(): void {
-    this.#refusalsInARow = 0;
+  noteAccepted(departure: Departure | undefined): void {
+    if (departure?.epoch === this.#epoch) this.#shutEpochs = 0;
   }
 
-  /** `epoch` is the one that the request was sent in, if it had a permit at all. */
-  noteRefused(now: number, epoch: number | undefined, retryAfterMs: number | undefined): void {
-    if (epoch === this.epoch) this.#adjust(now);
-    const guessMs = Math.min(FIRST_COOL_DOWN_MS * 2 ** this.#refusalsInARow, LONGEST_GUESSED_COOL_DOWN_MS);
-    const waitMs = retryAfterMs !== undefined && retryAfterMs <= LONGEST_COOL_DOWN_MS ? retryAfterMs : guessMs;
-    this.#coolUntil = Math.max(this.#coolUntil, now + waitMs * (1 + Math.random() / 10));
+  /** A request that was sent before the endpoint first pushed back has no `departure`. */
+  noteRefused(now: number, departure: Departure | undefined, retryAfterMs: number | undefined): void {
+    if (departure?.epoch === this.#epoch) this.#adjust(now, departure);
+    else if (departure) this.#refusals++;
+    const guessMs = Math.min(FIRST_COOL_DOWN_MS * 2 ** this.#shutEpochs, LONGEST_GUESSED_COOL_DOWN_MS);
+    this.#coolDownMs = retryAfterMs !== undefined && retryAfterMs <= LONGEST_COOL_DOWN_MS ? retryAfterMs : guessMs;
+    const jitterMs = Math.min(this.#coolDownMs / 10, 1000) * Math.random();
+    this.#coolUntil = Math.max(this.#coolUntil, now + this.#coolDownMs + jitterMs);
   }
 
-  #adjust(now: number): void {
-    const { rate } = this.#pacer;
-    const accepted = (this.#sent - 1) / (now - this.#epochStart || 1);
-    // Refusals of everything mean that the server is shut for now, not that it is slow.
-    if (this.#sent > 1 || this.#refusalsInARow === 0) {
-      this.#base = {
-        rate: Math.max(0.97 * Math.min(Math.max(accepted, rate / 2), rate), LOWEST_RATE),
-        width: Math.max(0.9 * (this.#peakInFlight - 1), 0.9),
-      };
-      this.#pacer.rate = this.#base.rate;
+  #adjust(now: number, { inFlight, position, at }: Departure): void {
+    const pacer = this.#pacer;
+    const wasAtWidth = inFlight >= this.width;
+    const isSameWidth = Math.abs(inFlight - this.#lastRefusedAtWidth) <= inFlight / 20;
+    this.#lastRefusedAtWidth = inFlight;
+    if (inFlight > 1 && (wasAtWidth || isSameWidth)) this.#width = inFlight - 1;
+
+    // A server that refuses the first request after a cool-down is shut for now, which says nothing of its rate.
+    this.#shutEpochs = position === 0 ? this.#shutEpochs + 1 : 0;
+    if (position > 0) {
+      this.#gain = Math.max(this.#gain / GAIN_CUT, LOWEST_GAIN);
+      const accepted = position / (at - this.#epochStart);
+      const least = pacer.rate * (this.#gain >= HIGHEST_GAIN / GAIN_CUT / 2 || position < 10 ? 0.5 : 0.9);
+      if (!wasAtWidth || inFlight === 1) pacer.rate = Math.max(0.97 * Math.min(Math.max(accepted, least), pacer.rate), LOWEST_RATE);
     }
-    this.epoch++;
-    this.#refusalsInARow++;
+    this.#epoch++;
     this.#epochStart = now;
-    this.#sent = this.#peakInFlight = this.#probeStep = 0;
-  }
-
-  get #growth(): number {
-    return 1 + this.#probeStep / 50 + (this.#probeStep / 8) ** 3;
+    this.#sent = 0;
+    this.#refusals = 1;
   }
 }

@@ -1,6 +1,6 @@
 import type { AttemptReport } from '../../protocol/attempt.js';
 import type { Queued } from '../mail/queue.js';
-import { Congestion } from './congestion.js';
+import { Congestion, type Departure } from './congestion.js';
 import { Line } from './line.js';
 import { Pacer } from './pacer.js';
 
@@ -18,7 +18,7 @@ export interface Ticket extends Queued<Ticket> {
   readonly maxOutputTokens: number | undefined;
   /** Set by the lane when it lets the request go. */
   tokensCharged: number;
-  epoch: number | undefined;
+  departure: Departure | undefined;
   go(): void;
 }
 
@@ -37,6 +37,10 @@ export class Lane {
   /** A moving average, charged ahead for a reply's length and put right afterwards. */
   #outputTokens: number | undefined;
   #timer: NodeJS.Timeout | undefined;
+
+  get isFlowing(): boolean {
+    return this.#congestion?.isFlowing ?? false;
+  }
 
   /** Whether it holds nothing that a new lane would not. */
   isSpent(now: number): boolean {
@@ -69,17 +73,17 @@ export class Lane {
     this.#tokens.amend((usage ? usage.inputTokens + usage.outputTokens : 0) - ticket.tokensCharged);
     if (usage && !report.failure) {
       this.#outputTokens = 0.9 * (this.#outputTokens ?? usage.outputTokens) + 0.1 * usage.outputTokens;
-      if (ticket.epoch === this.#congestion?.epoch) this.#congestion?.noteAccepted();
+      this.#congestion?.noteAccepted(ticket.departure);
     }
-    if (report?.failure?.kind === 'rate-limit') this.noteRefusal(report, ticket.epoch);
+    if (report?.failure?.kind === 'rate-limit') this.noteRefusal(report, ticket.departure);
     this.#advance();
   }
 
-  noteRefusal({ failure }: AttemptReport, epoch?: number): void {
+  noteRefusal({ failure }: AttemptReport, departure?: Departure): void {
     const now = performance.now();
     this.lastUsedAt = now;
     this.#congestion ??= new Congestion(now);
-    this.#congestion.noteRefused(now, epoch, failure?.retryAfterMs);
+    this.#congestion.noteRefused(now, departure, failure?.retryAfterMs);
   }
 
   get #hasRoom(): boolean {
@@ -99,8 +103,7 @@ export class Lane {
     this.#requests.spend(1, now);
     this.#tokens.spend(ticket.tokensCharged, now);
     if (this.#congestion?.isOver) this.#congestion = undefined;
-    this.#congestion?.noteSent(now, this.#inFlight, hadToWait);
-    ticket.epoch = this.#congestion?.epoch;
+    ticket.departure = this.#congestion?.noteSent(now, this.#inFlight, hadToWait);
   }
 
   #wakeWhenReady(now: number): void {
