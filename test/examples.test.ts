@@ -5,6 +5,7 @@ test.each([
   ['one-agent', /shipped.*\n2 model calls/s],
   ['two-agents', /^writer: .*crash.*\neditor: .*crash/s],
   ['sessions', /^user: My order is A-1042.\nassistant: .*\nuser: Which order was it\?\nassistant: /],
+  ['relay', /^10000 of 10000 agents heard the news, in 10000 turns/],
   ['streaming', /rooks nest.*\nFirst token after [\d.]+ ms/s],
 ])('the %s example runs', async (name, output) => {
   expect(await runNode([`examples/${name}.js`])).toEqual({

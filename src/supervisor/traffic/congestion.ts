@@ -117,7 +117,8 @@ export class Congestion {
       this.#gain = Math.max(this.#gain / GAIN_CUT, LOWEST_GAIN);
       const accepted = position / (at - this.#epochStart);
       const least = pacer.rate * (this.#gain >= HIGHEST_GAIN / GAIN_CUT / 2 || position < 10 ? 0.5 : 0.9);
-      if (!wasAtWidth || inFlight === 1) pacer.rate = Math.max(0.97 * Math.min(Math.max(accepted, least), pacer.rate), LOWEST_RATE);
+      if (!wasAtWidth || inFlight === 1)
+        pacer.rate = Math.max(0.97 * Math.min(Math.max(accepted, least), pacer.rate), LOWEST_RATE);
     }
     this.#epoch++;
     this.#epochStart = now;
