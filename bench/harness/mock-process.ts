@@ -1,6 +1,6 @@
 // The model server, in a process of its own so that its CPU and memory are not counted against a subject.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type MockReply, type MockRequest, startMock } from 'rookery/testing';
+import { type Mock, type MockReply, type MockRequest, startMock } from 'rookery/testing';
 import { ownerIn, promptFor, REPLY_CHUNKS, replyChunks, TOOL_CALL, TOOL_NAMES, TOOL_RESULT } from '../workload.ts';
 import { cpuMs } from './measure.ts';
 
@@ -15,6 +15,7 @@ interface Behaviour {
 const tally = { toolCalls: 0, replies: 0, faults: 0, firstFault: '' };
 const held: (() => void)[] = [];
 let holding = false;
+let limited: Mock;
 let toolCall: MockReply = { toolCalls: [TOOL_CALL] };
 let reply: MockReply = { text: REPLY_CHUNKS };
 
@@ -47,6 +48,15 @@ const commands = {
   },
   async waitUntilHeld(count: number): Promise<void> {
     while (held.length < count) await sleep(2);
+  },
+  /** A second server with the same script, which enforces a limit. Resolves to its base URL. */
+  async startLimited(requestsPerMinute: number): Promise<string> {
+    limited = await startMock({ script, record: false, rateLimit: { requestsPerMinute } });
+    return limited.baseUrl;
+  },
+  async stopLimited() {
+    await limited.close();
+    return limited.stats();
   },
   tally: () => ({ ...tally, ...mock.stats(), cpuMs: cpuMs() }),
 };

@@ -20,6 +20,11 @@ const ratioAtMost = (limit: number, text = `${limit}`): Target => ({
   isMet: (ratio) => ratio <= limit,
 });
 const atMost = (limit: number): Target => ({ ...ratioAtMost(limit), of: 'value' });
+const atLeast = (limit: number): Target => ({
+  text: `at least ${limit}`,
+  of: 'value',
+  isMet: (value) => value >= limit,
+});
 
 const TABLE = {
   cpuMsPerTurn: { scenario: 'throughput', label: 'CPU ms a turn, 64 at once', target: ratioAtMost(1 / 3, '1/3') },
@@ -54,6 +59,10 @@ const TABLE = {
   threadsAdded: { scenario: 'idle', label: 'Threads added by 100,000 idle agents', target: atMost(0) },
   filesAdded: { scenario: 'idle', label: 'Open files added by 100,000 idle agents', target: atMost(0) },
   idleCpuMs: { scenario: 'idle', label: 'CPU ms a second while they are idle', target: atMost(1) },
+  knownLimitReached: { scenario: 'rate-limit', label: '% of a configured rate limit reached', target: atLeast(90) },
+  knownLimitRefused: { scenario: 'rate-limit', label: '% of requests refused, limit configured', target: atMost(1) },
+  unknownLimitReached: { scenario: 'rate-limit', label: '% of an unknown rate limit reached', target: atLeast(90) },
+  unknownLimitRefused: { scenario: 'rate-limit', label: '% of requests refused, limit unknown', target: atMost(5) },
   registerUs: { scenario: 'micro', label: 'µs to register an agent' },
   mailboxUs: { scenario: 'micro', label: 'µs to put a turn in a mailbox' },
   parseUs: { scenario: 'micro', label: 'µs to receive and parse a chunk' },

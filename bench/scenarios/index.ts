@@ -14,6 +14,7 @@ const PLANS = {
   openhuman: {},
   million: { rookeryOnly: true },
   idle: { rookeryOnly: true },
+  'rate-limit': { rookeryOnly: true },
   micro: { rookeryOnly: true },
 } satisfies Record<string, Plan>;
 

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { Usage } from './usage.js';
 
 export type ErrorCode =
@@ -63,8 +64,11 @@ export interface ErrorData {
   cause?: { message: string; code?: unknown } | undefined;
 }
 
+/** Never throws, whatever was thrown. */
 export function messageOf(thrown: unknown): string {
-  return thrown instanceof Error ? thrown.message : String(thrown);
+  const { message } = Object(thrown) as { message?: unknown };
+  if (typeof message === 'string') return message;
+  return typeof thrown === 'string' ? thrown : inspect(thrown);
 }
 
 /** Keeps a `RookeryError` as it is, and gives anything else a code and some context. */
