@@ -1,4 +1,4 @@
-import { Provider } from '../index.js';
+import { Provider, type ProviderOptions } from '../index.js';
 import { RookeryError } from '../protocol/errors.js';
 
 export interface ModelOptions {
@@ -19,15 +19,18 @@ export function badUsage(message: string): RookeryError {
 }
 
 /** The provider that the command line asks for. Dispose of it to stop the mock, if that is what it is. */
-export async function openProvider(options: ModelOptions): Promise<OpenProvider> {
+export async function openProvider(
+  options: ModelOptions,
+  overrides: Partial<ProviderOptions> = {},
+): Promise<OpenProvider> {
   if (options.mock) {
     const mock = await (await import('../testing/mock.js')).startMock({ record: false });
-    const provider = Provider.openaiCompatible({ baseUrl: mock.baseUrl, model: options.model ?? 'mock' });
+    const provider = Provider.openaiCompatible({ baseUrl: mock.baseUrl, model: options.model ?? 'mock', ...overrides });
     return { provider, [Symbol.asyncDispose]: () => mock.close() };
   }
   const { baseUrl = process.env.OPENAI_BASE_URL, model } = options;
   if (!baseUrl || !model) throw badUsage('Name a model with --base-url and --model, or try --mock.');
-  const provider = Provider.openaiCompatible({ baseUrl, model, apiKey: keyFor(baseUrl, options) });
+  const provider = Provider.openaiCompatible({ baseUrl, model, apiKey: keyFor(baseUrl, options), ...overrides });
   return { provider, async [Symbol.asyncDispose]() {} };
 }
 
