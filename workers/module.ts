@@ -1,0 +1,1 @@
+export { serveCall as default } from '../src/tools/module/thread.js';
