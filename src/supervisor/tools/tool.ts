@@ -1,5 +1,5 @@
 import type { JsonSchema } from '../../protocol/model.js';
-import { is, optionChecker, required, rule } from '../../protocol/options.js';
+import { invalidOption, is, optionChecker, required, rule } from '../../protocol/options.js';
 import type { Effect } from '../../protocol/tool.js';
 import type { MessageInput } from '../content.js';
 import { askPeer } from '../peers/messaging.js';
@@ -46,7 +46,9 @@ export interface ToolOptions<Input extends Schema = Schema, Context = unknown> {
    * Runs on the main thread, in the `AsyncLocalStorage` context of the turn's caller. The model gets a string result as
    * it is, any other as JSON, and the message of anything thrown.
    */
-  execute(input: InputOf<Input>, context: ToolContext<Context>): unknown;
+  execute?(input: InputOf<Input>, context: ToolContext<Context>): unknown;
+  /** In place of `execute`: a file whose default export, `(input, site: CallSite) => result`, runs on another thread. */
+  module?: URL | undefined;
 }
 
 /** A function of the host's that a model can call. One tool can serve any number of agents. */
@@ -72,7 +74,13 @@ function contextOf(run: ToolRun): ToolContext {
   };
 }
 
-// The `module` option goes here: its `execute` is runModule(href, value, siteOf(run), run.signal, run.job.fleet.holderOf(run.job.agent).services).
+function inModule({ href }: URL): Callable['execute'] {
+  return async (value, run) => {
+    const { runModule } = await import('../../tools/module/index.js');
+    return runModule(href, value, siteOf(run), run.signal, run.job.fleet.holderOf(run.job.agent).services);
+  };
+}
+
 class HostTool implements Callable {
   readonly name: string;
   readonly description: string;
@@ -82,7 +90,8 @@ class HostTool implements Callable {
   readonly needsApproval: Callable['needsApproval'];
   readonly execute: Callable['execute'];
 
-  constructor({ name, description, effect, input, parameters, timeoutMs, needsApproval, execute }: ToolOptions) {
+  constructor(options: ToolOptions) {
+    const { name, description, effect, input, parameters, timeoutMs, needsApproval, execute, module } = options;
     this.name = name;
     this.description = description;
     this.effect = effect;
@@ -90,7 +99,9 @@ class HostTool implements Callable {
     this.timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
     if (typeof needsApproval === 'function') this.needsApproval = (value, run) => needsApproval(value, contextOf(run));
     else if (needsApproval !== undefined) this.needsApproval = () => needsApproval;
-    this.execute = (value, run) => execute(value, contextOf(run));
+    if (execute && !module) this.execute = (value, run) => execute(value, contextOf(run));
+    else if (module && !execute) this.execute = inModule(module);
+    else throw invalidOption('tool', "exactly one of 'execute' and 'module' is required.");
     Object.freeze(this);
   }
 }
@@ -103,7 +114,11 @@ const checkOptions = optionChecker<ToolOptions>('tool', {
   effect: required(is.oneOf('read', 'write')),
   timeoutMs: is.delay(),
   needsApproval: rule('true, false or a function', (value) => is.boolean.test(value) || is.function.test(value)),
-  execute: required(is.function),
+  execute: is.function,
+  module: rule(
+    "a file URL, such as new URL('./tool.js', import.meta.url)",
+    (value) => value instanceof URL && value.protocol === 'file:',
+  ),
 });
 
 export function tool<Input extends Schema, Context = unknown>(options: ToolOptions<Input, Context>): Tool {
