@@ -19,7 +19,14 @@ function script({ toolResults, lastUserText }) {
 }
 
 function actor(runtime, id, options = {}) {
-  const act = tool({ name: 'act', description: '', input: { type: 'object' }, effect: 'read', module: ACTS, ...options });
+  const act = tool({
+    name: 'act',
+    description: '',
+    input: { type: 'object' },
+    effect: 'read',
+    module: ACTS,
+    ...options,
+  });
   const agent = runtime.agent({ id, tools: [act] });
   return async (name, input = {}, turn = {}) => (await agent.run(JSON.stringify({ act: name, ...input }), turn)).reply;
 }
@@ -54,7 +61,7 @@ function runApart(acts, { module = ACTS, env = {} } = {}) {
     import { Runtime, tool } from 'rookery';
     import { startMock } from 'rookery/testing';
     const mock = await startMock({ script: ${script} });
-    const runtime = await Runtime.start({ provider: mock.provider });
+    const runtime = await Runtime.start({ provider: mock.provider() });
     const act = tool({ name: 'act', description: '', input: { type: 'object' }, effect: 'read', module: new URL('${module}') });
     const agent = runtime.agent({ id: 'actor', tools: [act] });
     for (const act of ${JSON.stringify(acts)}) {
@@ -176,8 +183,21 @@ test('a thread that dies while idle is replaced', async () => {
 
 test('a thread that cannot start fails its call at once', async () => {
   const preload = join(tempFolder(), 'preload.cjs');
-  writeFileSync(preload, `if (require('worker_threads').workerData?.rookeryThread === 'module') throw Error('no start');`);
+  writeFileSync(
+    preload,
+    `if (require('worker_threads').workerData?.rookeryThread === 'module') throw Error('no start');`,
+  );
   const { stdout, stderr } = await runApart(['thread'], { env: { NODE_OPTIONS: `--require ${preload}` } });
   expect(stdout).toContain('thread died');
   expect(stderr).toContain('no start');
+});
+
+test.each([
+  [{}, /exactly one of 'execute' and 'module'/],
+  [{ module: ACTS, execute() {} }, /exactly one of 'execute' and 'module'/],
+  [{ module: './acts.js' }, /'module' must be a file URL/],
+  [{ module: new URL('data:text/javascript,') }, /'module' must be a file URL/],
+])('refuses a tool made with %o', async (options, cause) => {
+  const error = await failure(() => tool({ name: 'act', description: '', input: {}, effect: 'read', ...options }));
+  expect(error).toMatchObject({ code: 'INVALID_OPTION', message: expect.stringMatching(cause) });
 });

@@ -17,7 +17,7 @@ export async function runModule(
     .catch((thrown) => {
       signal.throwIfAborted();
       throw thrown?.name === 'DataCloneError'
-        ? asRookeryError(thrown, 'INVALID_OPTION', "the input of a module tool must be plain data")
+        ? asRookeryError(thrown, 'INVALID_OPTION', 'the input of a module tool must be plain data')
         : asRookeryError(thrown, 'WORKER_CRASHED', "the tool's thread died before it gave a result");
     });
   if (isError) throw new Error(text);

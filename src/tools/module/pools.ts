@@ -28,7 +28,7 @@ function startPool(): Pool {
     resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
   });
   threads.on('error', (thrown) => {
-    process.emitWarning(`A module tool's thread died outside any call: ${thrown}`);
+    process.emitWarning(`A module tool's thread died outside any call: ${thrown}`, 'RookeryWarning');
     // With no thread left, this fails only the calls that wait for one that could not start.
     if (threads.threads.length === 0) void threads.destroy();
   });

@@ -15,7 +15,10 @@ let current: ModuleCall | undefined;
 process.on('uncaughtException', (thrown) => {
   const call = origin.getStore();
   if (!call || call === current) throw thrown;
-  process.emitWarning(`The tool in ${call.module} threw after its call had ended: ${messageOf(thrown)}`);
+  process.emitWarning(
+    `The tool in ${call.module} threw after its call had ended: ${messageOf(thrown)}`,
+    'RookeryWarning',
+  );
 });
 
 async function load(module: string): Promise<(input: unknown, site: object) => unknown> {
