@@ -17,7 +17,12 @@ await Promise.all([
   // Chunks stay beside the entry points, so `./workers/` resolves from any of them.
   build({
     ...common,
-    entryPoints: { index: 'src/index.ts', testing: 'src/testing/index.ts', cli: 'src/cli/main.ts' },
+    entryPoints: {
+      index: 'src/index.ts',
+      testing: 'src/testing/index.ts',
+      load: 'src/load/index.ts',
+      cli: 'src/cli/main.ts',
+    },
     outdir: 'dist',
   }),
   // One bundle for each thread: a thread starts faster the fewer files it loads.

@@ -2,6 +2,7 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { EXIT, reportFailure } from './exit.js';
+import { withLoadFlags } from './load-flags.js';
 
 // Each command's code is imported when it runs, so that `--help` loads none of it.
 
@@ -32,6 +33,10 @@ withModelOptions(program.command('run'))
   .option('--timeout-ms <ms>', 'give up after this long', number)
   .option('--json', 'print the outcome as JSON')
   .action(async (message, options) => (await import('./run-command.js')).runCommand(message, options));
+
+withLoadFlags(withModelOptions(program.command('load')), number)
+  .description('measure what an endpoint does under agent traffic')
+  .action(async (options) => (await import('./load-command.js')).loadCommand(options));
 
 program
   .command('mock')

@@ -1,0 +1,20 @@
+import type { Amount } from '../options.js';
+
+const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
+const FINE = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
+const NOTHING = '-';
+
+export function formatNumber(value: number | null | undefined): string {
+  if (value === null || value === undefined) return NOTHING;
+  return (value >= 100 ? WHOLE : FINE).format(value);
+}
+
+export function formatShare(share: number | null): string {
+  return share === null ? NOTHING : `${FINE.format(share * 100)}%`;
+}
+
+export function formatAmount(amount: Amount): string {
+  return typeof amount === 'number'
+    ? formatNumber(amount)
+    : `${formatNumber(amount.min)} to ${formatNumber(amount.max)}`;
+}
