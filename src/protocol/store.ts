@@ -30,10 +30,10 @@ export interface Store {
    */
   append(agent: string, session: string, expectedSeq: number, records: string[]): Promise<boolean>;
   /**
-   * Reads from record `from` to the end. A negative `from` counts from the end, as in `Array.slice`. An unknown session
-   * is an empty one.
+   * Reads from record `from` to the end, or at most `limit` records. A negative `from` counts from the end, as in
+   * `Array.slice`. An unknown session is an empty one.
    */
-  read(agent: string, session: string, from: number): Promise<TranscriptSlice>;
+  read(agent: string, session: string, from: number, limit?: number): Promise<TranscriptSlice>;
   /** The agent's sessions, by id. */
   listSessions(agent: string, page: Page): Promise<SessionInfo[]>;
   /** Resolves to whether there was such a session. */

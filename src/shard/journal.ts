@@ -57,6 +57,10 @@ export class TurnJournal implements Journal {
     return this.transcript.history;
   }
 
+  get size(): number {
+    return this.transcript.size;
+  }
+
   get uncounted(): number | undefined {
     return this.transcript.uncounted;
   }

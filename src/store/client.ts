@@ -55,8 +55,8 @@ export class StoreClient implements Store {
     return this.#call('append', agent, session, expectedSeq, records);
   }
 
-  read(agent: string, session: string, from: number) {
-    return this.#call('read', agent, session, from);
+  read(agent: string, session: string, from: number, limit?: number) {
+    return this.#call('read', agent, session, from, limit);
   }
 
   listSessions(agent: string, page: Page) {
@@ -121,7 +121,7 @@ export class StoreClient implements Store {
 
   /** Tells an append that lost to another writer from one that lost to its own first attempt. */
   async #wasCommitted([agent, session, expectedSeq, records]: Parameters<Store['append']>): Promise<boolean> {
-    const stored = await this.#send('read', [agent, session, expectedSeq]);
+    const stored = await this.#send('read', [agent, session, expectedSeq, records.length || 1]);
     return records.length > 0 && records.every((record, index) => record === stored.records[index]);
   }
 

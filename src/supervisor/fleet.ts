@@ -7,6 +7,7 @@ import { Agent } from './agent.js';
 import { AgentLoader } from './agent-loader.js';
 import { type AgentOptions, type AgentSettings, checkAgentOptions } from './agent-options.js';
 import { ApprovalDesk } from './approvals/desk.js';
+import { ignore } from './deferred.js';
 import { EventBus, warn } from './event-bus.js';
 import { AgentHolder, RuntimeServices } from './holder.js';
 import { checkAgentId } from './ids.js';
@@ -41,14 +42,22 @@ export interface Stats {
   storeRestarts: number;
 }
 
+/** The parts that take time to start. */
+interface Foundations {
+  events: EventBus;
+  workspace: OpenWorkspace;
+  shards: ShardPool;
+  telemetry: Telemetry | undefined;
+}
+
 function runtimeClosed(): RookeryError {
   return new RookeryError('RUNTIME_CLOSED', 'The runtime has been closed. Start a new one.');
 }
 
 /** The supervisor's parts, wired together. `Runtime` and `Agent` are its public faces. */
 export class Fleet {
-  readonly events = new EventBus();
-  readonly approvals = new ApprovalDesk(this.events);
+  readonly events: EventBus;
+  readonly approvals: ApprovalDesk;
   readonly waits = new Waits();
   readonly loader: AgentLoader;
   readonly maxHops: number;
@@ -72,21 +81,26 @@ export class Fleet {
 
   static async start(settings: RuntimeSettings): Promise<Fleet> {
     const telemetry = settings.telemetry ? await Telemetry.load(settings.telemetry) : undefined;
-    let fleet: Fleet | undefined;
-    const workspace = await openWorkspace(settings.workspace, (reason) => {
-      if (fleet) fleet.#storeRestarted(reason);
-    });
-    fleet = new Fleet(settings, workspace, telemetry);
+    const events = new EventBus();
+    const opening = openWorkspace(settings.workspace, (reason) => events.emit('store-restarted', { reason }));
+    const shards = new ShardPool(settings.workers, opening, settings.supervision, (reason, turns) =>
+      events.emit('shard-crashed', { reason, turns }),
+    );
     try {
-      await fleet.#shards.start();
+      const [workspace] = await Promise.all([opening, shards.start()]);
+      return new Fleet(settings, { events, workspace, shards, telemetry });
     } catch (error) {
-      await fleet.close(0);
+      await shards.close();
+      await opening.then((workspace) => workspace.close(), ignore);
       throw error;
     }
-    return fleet;
   }
 
-  private constructor(settings: RuntimeSettings, workspace: OpenWorkspace, telemetry: Telemetry | undefined) {
+  private constructor(settings: RuntimeSettings, { events, workspace, shards, telemetry }: Foundations) {
+    this.events = events
+      .on('shard-crashed', () => this.#totals.shardCrashes++)
+      .on('store-restarted', () => this.#totals.storeRestarts++);
+    this.approvals = new ApprovalDesk(events);
     this.telemetry = telemetry;
     this.ledger = settings.budget && new Ledger('The runtime', settings.budget);
     this.loader = new AgentLoader(this, settings.resolveAgent);
@@ -95,10 +109,7 @@ export class Fleet {
     this.registry = new Registry(settings.maxAgents);
     this.scheduler = new Scheduler(settings);
     this.#settingsMaker = new SettingsMaker(settings);
-    this.#shards = new ShardPool(settings.workers, workspace, settings.supervision, (reason, turns) => {
-      this.#totals.shardCrashes++;
-      this.events.emit('shard-crashed', { reason, turns });
-    });
+    this.#shards = shards;
     this.#sweeper =
       settings.retention && new RetentionSweeper(workspace.store, settings.retention, () => this.#shards.oldestStart());
   }
@@ -222,11 +233,6 @@ export class Fleet {
     this.lanes.close();
     this.#isStoreOpen = false;
     await this.workspace.close();
-  }
-
-  #storeRestarted(reason: string): void {
-    this.#totals.storeRestarts++;
-    this.events.emit('store-restarted', { reason });
   }
 
   #checkFolders(settings: Settings): Settings {

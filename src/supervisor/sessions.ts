@@ -13,6 +13,7 @@ import type { AgentRecord } from './registry.js';
 
 export type AppendedMessage = Message | { role: 'user'; content: MessageInput };
 
+const RECORDS_A_PAGE = 512;
 /** How often an append looks again for the end of a session that another process is writing. */
 const APPEND_ATTEMPTS = 8;
 
@@ -35,8 +36,18 @@ export class Sessions {
   /** All that has been committed, oldest first. An unknown session has none. */
   async messages(sessionId: string): Promise<Message[]> {
     checkSessionId(sessionId);
-    const { records } = await this.#fleet.storeFor(this.#agent).read(this.#agent.id, sessionId, 0);
-    return records.flatMap((text) => decodeRecord(text).messages);
+    const pages: Message[][] = [];
+    for (let from = 0, limit = RECORDS_A_PAGE; ; ) {
+      try {
+        const { records } = await this.#fleet.storeFor(this.#agent).read(this.#agent.id, sessionId, from, limit);
+        pages.push(records.flatMap((text) => decodeRecord(text).messages));
+        if (records.length < limit) return pages.flat();
+        from += limit;
+      } catch (error) {
+        if ((error as RookeryError).code !== 'TOO_LARGE' || limit === 1) throw error;
+        limit = Math.ceil(limit / 8);
+      }
+    }
   }
 
   /** Adds messages without running a turn, after the turns already sent to that session. */

@@ -38,9 +38,9 @@ export class MemoryStore implements Store {
     return true;
   }
 
-  async read(agent: string, session: string, from: number): Promise<TranscriptSlice> {
+  async read(agent: string, session: string, from: number, limit?: number): Promise<TranscriptSlice> {
     const records = this.#sessions.get(agent)?.get(session)?.records ?? [];
-    return { from: sliceStart(from, records.length), records: records.slice(from) };
+    return { from: sliceStart(from, records.length), records: records.slice(from).slice(0, limit) };
   }
 
   async listSessions(agent: string, page: Page): Promise<SessionInfo[]> {

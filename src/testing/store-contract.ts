@@ -39,8 +39,8 @@ async function transcript(store: Store, agent: string, session: string): Promise
   return (await store.read(agent, session, 0)).records;
 }
 
-async function slice(store: Store, session: string, start: number): Promise<[number, string[]]> {
-  const { from, records } = await store.read('ann', session, start);
+async function slice(store: Store, session: string, start: number, limit?: number): Promise<[number, string[]]> {
+  const { from, records } = await store.read('ann', session, start, limit);
   return [from, records];
 }
 
@@ -96,6 +96,8 @@ const RULES: Record<string, (store: Store) => Promise<void>> = {
     for (const from of [0, -3, -9]) assert.deepEqual(await slice(store, 's', from), [0, ['a', 'b', 'c']]);
     for (const from of [1, -2]) assert.deepEqual(await slice(store, 's', from), [1, ['b', 'c']]);
     for (const from of [2, -1]) assert.deepEqual(await slice(store, 's', from), [2, ['c']]);
+    for (const from of [1, -2]) assert.deepEqual(await slice(store, 's', from, 1), [1, ['b']]);
+    assert.deepEqual(await slice(store, 's', 1, 9), [1, ['b', 'c']]);
     for (const from of [3, 9]) assert.deepEqual(await slice(store, 's', from), [3, []]);
   },
 

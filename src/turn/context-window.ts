@@ -32,7 +32,9 @@ export class ContextWindow {
       try {
         let question = { ...framing, messages: this.#conversation.toSend() };
         let guess = requestTokens(question);
-        if ((overflow || this.#isFull(question, guess)) && (await this.#compact(question, guess, overflows))) {
+        const { isHeavy } = this.#conversation;
+        const mustShrink = overflow || isHeavy || this.#isFull(question, guess);
+        if (mustShrink && (await this.#compact(question, guess, overflows || Number(isHeavy)))) {
           question = { ...framing, messages: this.#conversation.toSend() };
           guess = requestTokens(question);
         } else if (overflow) break;

@@ -24,6 +24,8 @@ export interface Journal {
   readonly history: readonly Message[];
   /** This turn's latest commit, which a turn that starts again goes on from. */
   readonly latest: TranscriptRecord | undefined;
+  /** Of the stored records that `history` comes from. */
+  readonly size: number;
   /** `Progress.uncounted`, as the session last had it. */
   readonly uncounted: number | undefined;
   /** Resolves once the record is durable. Rejects with `SessionConflict` if another writer got there first. */

@@ -1,3 +1,4 @@
+import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/message.js';
 import type { Ending } from '../protocol/turn.js';
 import type { Journal, TurnContext } from './context.js';
@@ -14,6 +15,11 @@ export class Conversation {
   constructor(turn: TurnContext, journal: Journal) {
     this.#turn = turn;
     this.#journal = journal;
+  }
+
+  /** Whether it nears what a turn can load, as images can make it do with few tokens. */
+  get isHeavy(): boolean {
+    return !this.#compacted && this.#journal.size > LIMITS.historySize / 2;
   }
 
   add(message: Message): void {

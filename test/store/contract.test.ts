@@ -38,7 +38,7 @@ const FLAWS = {
   }),
   'folds the case of session ids': (good) => ({
     append: (agent, id, ...rest) => good.append(agent, id.toLowerCase(), ...rest),
-    read: (agent, id, from) => good.read(agent, id.toLowerCase(), from),
+    read: (agent, id, ...rest) => good.read(agent, id.toLowerCase(), ...rest),
   }),
   'cuts records at 64 KiB': (good) => ({
     append: (agent, id, seq, records) =>
@@ -50,8 +50,12 @@ const FLAWS = {
       ),
   }),
   'echoes a `from` past the end': (good) => ({
-    read: async (agent, id, from) => ({ ...(await good.read(agent, id, from)), ...(from >= 0 && { from }) }),
+    read: async (agent, id, from, limit) => ({
+      ...(await good.read(agent, id, from, limit)),
+      ...(from >= 0 && { from }),
+    }),
   }),
+  'ignores the limit of a read': (good) => ({ read: (agent, id, from) => good.read(agent, id, from) }),
   'reads only the first thousand records': (good) => ({
     read: (...args) => good.read(...args).then(({ from, records }) => ({ from, records: records.slice(0, 1000) })),
   }),

@@ -149,3 +149,11 @@ test.each([[true], [false]])(
     expect(mock.requests.at(-1).body.messages.map(({ content }) => content)).toEqual(['first', 'noted', 'second']);
   },
 );
+
+test('a session of large images goes on past what one read can load, and can be read back whole', async () => {
+  const { runtime } = await startFleet({ script: ['seen'], mock: { record: false } });
+  const agent = runtime.agent({ id: 'a' });
+  const image = { type: 'image', url: `data:image/png;base64,${'A'.repeat(24 * 2 ** 20)}` };
+  for (let n = 0; n < 7; n++) await agent.run([image], { session: 's' });
+  expect(await agent.sessions.messages('s')).toHaveLength(14);
+});

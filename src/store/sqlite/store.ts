@@ -20,7 +20,7 @@ function prepare(db: Database) {
   const column = <Value>(sql: string) => db.prepare<unknown[], Value>(sql).pluck();
   const rows = <Row>(sql: string) => db.prepare<unknown[], Row>(sql);
   // Numbers are bound as floats, which would round a position past 2 ** 53. Bit operators make them integers.
-  const tail = `transcripts WHERE position >= (@key << ${SEQ_BITS} | @from) AND position < (@key + 1) << ${SEQ_BITS}`;
+  const tail = `transcripts WHERE position >= (@key << ${SEQ_BITS} | @from) AND position < (@key << ${SEQ_BITS}) + (@to | 0)`;
   const session = 'agent = ? AND id = ?';
   const keyed = 'keyed_records WHERE owner = ? AND collection = ?';
   return {
@@ -85,9 +85,10 @@ export class SqliteStore implements Store {
     });
   }
 
-  async read(agent: string, session: string, from: number): Promise<TranscriptSlice> {
+  async read(agent: string, session: string, from: number, limit = Infinity): Promise<TranscriptSlice> {
     const { key, length } = this.#sql.session.get(agent, session) ?? { key: 0, length: 0 };
-    const tail = { key, from: sliceStart(from, length) };
+    const start = sliceStart(from, length);
+    const tail = { key, from: start, to: Math.min(start + limit, length) };
     if (tail.from === length) return { from: length, records: [] };
     checkHistorySize(this.#sql.tailSize.get(tail) ?? 0);
     return { from: tail.from, records: this.#sql.tail.all(tail) };
@@ -153,7 +154,7 @@ export class SqliteStore implements Store {
 
   #deleteSessions(sessions: SessionRow[]): number {
     for (const { agent, id, key } of sessions) {
-      this.#sql.deleteTail.run({ key, from: 0 });
+      this.#sql.deleteTail.run({ key, from: 0, to: MAX_RECORDS });
       this.#sql.deleteSession.run(agent, id);
     }
     return sessions.length;

@@ -10,7 +10,7 @@ const SLACK = 16;
 
 /** Places turns on shards, and finds the turn to blame when shards keep dying. */
 export class ShardPool implements SlotOwner {
-  readonly #workspace: OpenWorkspace;
+  readonly #workspace: Promise<OpenWorkspace>;
   readonly #supervision: Supervision;
   readonly #onCrash: (reason: string, turns: number) => void;
   readonly #slots: ShardSlot[];
@@ -21,7 +21,7 @@ export class ShardPool implements SlotOwner {
 
   constructor(
     workers: number,
-    workspace: OpenWorkspace,
+    workspace: Promise<OpenWorkspace>,
     supervision: Supervision,
     onCrash: (reason: string, turns: number) => void,
   ) {
@@ -36,7 +36,7 @@ export class ShardPool implements SlotOwner {
     return this.#links.map(({ load }) => load);
   }
 
-  /** Starts the first shard. The others start when it gets busy. */
+  /** Starts the first shard, while the workspace may still be opening. The others start when it gets busy. */
   async start(): Promise<void> {
     const { thread } = (this.#slots[0] as ShardSlot).open();
     await thread.started;

@@ -36,14 +36,14 @@ export class ShardThread {
   readonly #control: Remote<ShardControl>;
   readonly #controlPort: MessagePort;
   #pool: Piscina | undefined;
-  #storeLease: { close(): Promise<void> } | undefined;
+  #storeLease: Promise<{ close(): Promise<void> } | undefined> | undefined;
   #startTimer: NodeJS.Timeout | undefined;
   #watchdog: NodeJS.Timeout | undefined;
   #silentChecks = 0;
   #isBusy = false;
   #endReason: string | undefined;
 
-  constructor(workspace: OpenWorkspace, supervision: Supervision, delayMs: number) {
+  constructor(workspace: Promise<OpenWorkspace>, supervision: Supervision, delayMs: number) {
     const mail = new MessageChannel();
     const control = new MessageChannel();
     this.mail = mail.port1;
@@ -87,7 +87,7 @@ export class ShardThread {
     this.mail.close();
   }
 
-  async #start(workspace: OpenWorkspace, ports: ShardPorts): Promise<void> {
+  async #start(workspace: Promise<OpenWorkspace>, ports: ShardPorts): Promise<void> {
     this.#pool = new Piscina({
       filename: workerFile('shard'),
       minThreads: 1,
@@ -103,7 +103,11 @@ export class ShardThread {
     this.#pool.on('error', (thrown) => {
       this.#endReason ??= messageOf(thrown);
     });
-    this.#storeLease = workspace.connect((port) => void this.#control.connectStore(transfer(port, [port])));
+    const deliver = (port: MessagePort): void => void this.#control.connectStore(transfer(port, [port]));
+    this.#storeLease = workspace.then(
+      (opened) => opened.connect(deliver),
+      () => undefined,
+    );
     this.#startTimer = setTimeout(
       () => this.end(`it did not start in ${START_DEADLINE_MS} ms`),
       START_DEADLINE_MS,
@@ -132,7 +136,7 @@ export class ShardThread {
     this.#stopWatching();
     this.#controlPort.close();
     await this.#pool?.destroy();
-    await this.#storeLease?.close();
+    await (await this.#storeLease)?.close();
     return this.#endReason ?? 'its thread exited';
   }
 }

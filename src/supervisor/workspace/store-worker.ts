@@ -1,6 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
-import { type Endpoint, type Remote, transfer, wrap } from 'comlink';
+import { type Remote, transfer, wrap } from 'comlink';
+import { comlinkEndpoint } from '../../protocol/comlink.js';
 import { fromErrorData, messageOf, RookeryError } from '../../protocol/errors.js';
 import { workerFile } from '../../protocol/worker-file.js';
 import { DEADLINE_MS, settlesInTime } from '../../store/calls.js';
@@ -25,7 +26,7 @@ export class StoreWorker {
     });
     const { port1, port2 } = new MessageChannel();
     this.#worker.postMessage(port2, [port2]);
-    this.#thread = wrap(port1 as unknown as Endpoint);
+    this.#thread = wrap(comlinkEndpoint(port1));
     port1.unref();
     this.#worker.unref();
 
