@@ -27,6 +27,7 @@ export type ErrorCode =
   | 'CONTEXT_OVERFLOW'
   | 'BUDGET_EXCEEDED'
   | 'INVALID_OUTPUT'
+  | 'INVALID_SKILL'
   | 'INTERNAL';
 
 export interface ErrorDetails {
