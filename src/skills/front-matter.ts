@@ -72,7 +72,8 @@ function parse(yaml: string): Document {
 function isSound(fields: Document): boolean {
   if (fields.errors.length > 0 || !isMap(fields.contents)) return false;
   const description = fields.get('description', true);
-  return !description || (isScalar(description) && !(description.type === 'PLAIN' && description.comment));
+  if (!isScalar(description)) return !description;
+  return description.type !== 'PLAIN' || !(description.comment || description.tag || description.anchor);
 }
 
 /** People type values as prose, with colons, brackets and stray quotes. */

@@ -16,7 +16,9 @@ function supplies(outfit: Outfit, holder: Holder, signal: AbortSignal): Promise<
   // if (outfit.toolGroups.includes('files')) supplied.push(import('../tools/files/index.js').then(({ FILE_TOOLS }) => ({ tools: FILE_TOOLS })));
   // Agent options are in `outfit.options`. For mcp and skills, also check `outfit.domains`.
   // A new option goes in agent-options.ts, and in OUTFIT_OPTIONS (and for mcp ASKS_FOR) in outfit.ts.
-  void [outfit, holder, signal];
+  if ((outfit.options.skillsDir || outfit.options.includeUserSkills) && outfit.domains.includes('skills')) {
+    supplied.push(import('../skills/index.js').then(({ equipSkills }) => equipSkills(outfit.options, holder, signal)));
+  }
   return supplied;
 }
 

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate as tick, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep, setImmediate as tick } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { failure, gate } from '../support/fleet.js';
@@ -183,7 +183,7 @@ test('a thousand first turns at once need few file descriptors, and the agents s
     import { Runtime } from 'rookery';
     import { startMock } from 'rookery/testing';
     const mock = await startMock({ script: ['ok'], record: false });
-    const runtime = await Runtime.start({ provider: mock.provider({ maxConcurrent: 16 }), workers: 1 });
+    const runtime = await Runtime.start({ provider: mock.provider({ rateLimit: { maxConcurrent: 16 } }), workers: 1 });
     const run = (id) => runtime.agent({ id, skillsDir: ${JSON.stringify(skillsDir)} }).run('Hi.', { session: false });
     const heap = () => (gc(), process.memoryUsage().heapUsed);
     await run('first');

@@ -28,13 +28,24 @@ test.each([
   ['a FIFO', (bundle) => execFileSync('mkfifo', [join(bundle, 'x')]), /pdf\/x is not a plain file/],
   ['too many bytes', sized('x', 33), /may hold 32 MiB/],
   ['too long a SKILL.md', sized('SKILL.md', 5), /at most 4 MiB/],
-  ['too many files', (bundle) => folderOf(many(2000, (n) => [n, '']), bundle), /2000 files/],
+  [
+    'too many files',
+    (bundle) =>
+      folderOf(
+        many(2000, (n) => [n, '']),
+        bundle,
+      ),
+    /2000 files/,
+  ],
   ["another's name", (bundle) => folderOf({ '../twin/SKILL.md': skillFile('pdf') }, bundle), /both named 'pdf'/],
 ])('refuses a bundle with %s, and copies nothing', async (_, spoil, cause) => {
   const { skillsDir, bundle } = pdfSkill();
   spoil(bundle);
   const { agent, mock } = await startAgent({ skillsDir });
-  expect(await failure(agent.run('Hi.'))).toMatchObject({ code: 'INVALID_SKILL', message: expect.stringMatching(cause) });
+  expect(await failure(agent.run('Hi.'))).toMatchObject({
+    code: 'INVALID_SKILL',
+    message: expect.stringMatching(cause),
+  });
   expect(existsSync(join(agent.homeDir, 'skills'))).toBe(false);
   expect(mock.requests).toEqual([]);
 });
@@ -57,7 +68,10 @@ test.each([
   ],
 ])('refuses a skillsDir that %s', async (_, make, cause) => {
   const { agent } = await startAgent({ skillsDir: make() });
-  expect(await failure(agent.run('Hi.'))).toMatchObject({ code: 'INVALID_SKILL', message: expect.stringMatching(cause) });
+  expect(await failure(agent.run('Hi.'))).toMatchObject({
+    code: 'INVALID_SKILL',
+    message: expect.stringMatching(cause),
+  });
 });
 
 test('refuses a bundle that holds the workspace', async () => {

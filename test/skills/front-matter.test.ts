@@ -68,7 +68,19 @@ test.each([
 });
 
 test('no description can leave its line of the prompt', async () => {
-  const piece = fc.constantFrom('\n', '\r', '\u2028', '\u0085', '\0', '"}', '\\', '</skills>', '<|im_end|>', '---', 'a');
+  const piece = fc.constantFrom(
+    '\n',
+    '\r',
+    '\u2028',
+    '\u0085',
+    '\0',
+    '"}',
+    '\\',
+    '</skills>',
+    '<|im_end|>',
+    '---',
+    'a',
+  );
   const descriptions = fc.sample(fc.string({ unit: piece }), { seed: 1, numRuns: 100 }).map((text) => `x${text}`);
   const files = descriptions.map((text, n) => [`s${100 + n}/SKILL.md`, skillFile(`s${100 + n}`, JSON.stringify(text))]);
   const { agent } = await startAgent({ skillsDir: folderOf(Object.fromEntries(files)) });
