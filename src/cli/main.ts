@@ -26,7 +26,11 @@ withModelOptions(program.command('run'))
   .argument('<message>', `the message, or - to read it from standard input`)
   .option('--system <prompt>', 'the system prompt')
   .option('--dir <folder>', 'the folder that the agent works in')
-  .addOption(new Option('--access <tier>', 'what the agent may do').choices(['readonly', 'full']).default('readonly'))
+  .addOption(
+    new Option('--access <tier>', 'what the agent may do')
+      .choices(['readonly', 'supervised', 'full'])
+      .default('readonly'),
+  )
   .option('--session <id>', 'continue this conversation, or start it, and keep it for later runs')
   .option('--workspace <folder>', 'where sessions are kept (default: under ~/.local/state/rookery)')
   .option('--max-output-tokens <count>', 'the most tokens in one reply', number)

@@ -1,4 +1,5 @@
-const CONTROL = /[^\P{Cc}\n\t]/gu;
+/** Overrides of text direction count too: they can make a command read as another. */
+const CONTROL = /[^\P{Cc}\n\t]|[\u202d\u202e]/gu;
 
 function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { Access, Harness, RookeryError, type Turn, Workspace } from '../index.js';
+import { Access, Harness, RookeryError, type Tier, type Turn, Workspace } from '../index.js';
 import { checkMessageSize } from '../supervisor/content.js';
+import { askTerminal } from './ask-terminal.js';
 import { badUsage, type ModelOptions, openProvider } from './model-options.js';
 import { printable } from './printable.js';
 import { ReplyPrinter } from './reply-printer.js';
@@ -11,7 +12,7 @@ import { ReplyPrinter } from './reply-printer.js';
 interface RunOptions extends ModelOptions {
   system?: string;
   dir?: string;
-  access: 'readonly' | 'full';
+  access: Tier;
   session?: string;
   workspace?: string;
   maxOutputTokens?: number;
@@ -27,16 +28,19 @@ export async function runCommand(argument: string, options: RunOptions): Promise
   }
   await using model = await openProvider(options);
   const message = argument === '-' ? await readStdin() : argument;
-  await using harness = await Harness.start({
+  const turnEnded = new AbortController();
+  const isPending = ({ id }: { id: string }): boolean => harness.approvals.pending().some((other) => other.id === id);
+  await using harness: Harness = await Harness.start({
     provider: model.provider,
     workspace: workspaceFor(options),
     systemPrompt: options.system,
     access: Access[options.access](),
     actionDir: dir,
+    onApproval: askTerminal(isPending, turnEnded.signal),
   });
   const turn = harness.turn(message, { session, maxOutputTokens, timeoutMs });
   process.once('SIGINT', () => turn.cancel()).once('SIGTERM', () => turn.cancel());
-  await (options.json ? printJson(turn) : printStream(turn));
+  await (options.json ? printJson(turn) : printStream(turn)).finally(() => turnEnded.abort());
 }
 
 async function readStdin(): Promise<string> {

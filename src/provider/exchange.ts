@@ -14,6 +14,8 @@ import type { Draft, Wire } from './wire.js';
 
 /** How long the rest of a response is waited for once it can change nothing: after `[DONE]`, or after an error status. */
 const LINGER_MS = 1000;
+/** A used socket that breaks within a round trip, with no answer, was closed before the request reached it. */
+const STALE_MS = 500;
 
 /** What the requests of one model have in common. */
 export interface Channel {
@@ -53,6 +55,7 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
   #timer: NodeJS.Timeout | undefined;
   #lingering = false;
   #lastOutputAt = 0;
+  #mayBeStaleUntil = 0;
 
   constructor(channel: Channel, draft: Draft, sink: ReplySink, cancellation: Cancellation) {
     this.#channel = channel;
@@ -111,6 +114,11 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
       return;
     }
     this.#connection = connection;
+    if (connection.stats.connected) this.#mayBeStaleUntil = performance.now() + STALE_MS;
+    this.#write(connection);
+  }
+
+  #write(connection: Connection): void {
     try {
       const body = this.#channel.wire.encode(this.#draft);
       this.#body[0] = body;
@@ -132,6 +140,7 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
   }
 
   onHeaders(status: number, headers: Buffer[]): boolean {
+    this.#mayBeStaleUntil = 0;
     if (status >= 300) {
       this.#error = { status, headers: readHeaders(headers), chunks: [], size: 0 };
       this.#linger();
@@ -167,7 +176,14 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
 
   onError(error: Error): void {
     if (this.#settled || this.#error || this.#reader?.reply.concluded) this.#end();
+    else if (performance.now() < this.#mayBeStaleUntil) this.#reconnect();
     else this.#explain(error);
+  }
+
+  /** The server had already closed this kept-alive socket, so it never saw the request. undici opens another. */
+  #reconnect(): void {
+    this.#mayBeStaleUntil = 0;
+    setImmediate(() => this.#connection && this.#write(this.#connection));
   }
 
   #startReading(): BodyReader {

@@ -70,16 +70,16 @@ describe('connections', () => {
     expect(mock.stats()).toMatchObject({ peakOpen: 500, connections: 500 });
   });
 
-  test('a kept connection that closes under a request is replaced', async () => {
+  test('a kept connection that closes under a request is replaced, with no retry spent', async () => {
     const used = new WeakSet();
     const server = createServer(({ socket }, response) => {
       if (used.has(socket)) socket.destroy();
       else response.end(stream(text('ok')).raw.join(''));
       used.add(socket);
     });
-    const { agent } = await serve(['no'], { provider: { baseUrl: `http://${await listen(server)}`, maxRetries: 1 } });
+    const { agent } = await serve(['no'], { provider: { baseUrl: `http://${await listen(server)}`, maxRetries: 0 } });
     await agent.run('hi');
-    expect(await agent.run('hi')).toMatchObject({ reply: 'ok', steps: [{ attempts: 2 }] });
+    expect(await agent.run('hi')).toMatchObject({ reply: 'ok', steps: [{ attempts: 1 }] });
   });
 });
 

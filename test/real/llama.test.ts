@@ -2,6 +2,7 @@ import { Provider, Runtime } from 'rookery';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { collect, failure, simpleTool, textOf } from '../support/fleet.js';
 import { startLlama } from '../support/llama.js';
+import { runNode } from '../support/process.js';
 
 let llama: Awaited<ReturnType<typeof startLlama>>;
 let runtime: Runtime;
@@ -71,4 +72,21 @@ describe.each(['openaiCompatible', 'openaiResponses'])('%s', (kind) => {
 test('output is held to its schema', async () => {
   const { output } = await agentOn('openaiCompatible').run('Pick.', { output: choice, seed: 1, maxOutputTokens: 300 });
   expect(colours).toContain(output.colour);
+});
+
+test('a conversation goes on well past the window, which it learns from the first overflow', async () => {
+  const agent = agentOn('openaiCompatible');
+  const outcomes = [];
+  for (let seed = 1; seed <= 12; seed++) {
+    outcomes.push(await agent.run('word '.repeat(200), { session: 's', seed, maxOutputTokens: 8 }));
+  }
+  const inputs = outcomes.map(({ steps }) => steps[0].usage.inputTokens);
+  expect(inputs.some((tokens, at) => tokens < inputs[at - 1])).toBe(true);
+  expect(await agent.sessions.messages('s')).toHaveLength(24);
+});
+
+test('npm start runs against it', async () => {
+  const options = `--base-url ${llama.baseUrl} --model tiny --agents 20 --max-output-tokens 24`;
+  const { status, stdout } = await runNode(['examples/support-tickets/fleet.js', ...options.split(' ')]);
+  expect({ status, stdout }).toEqual({ status: 0, stdout: expect.stringContaining('20 of 20') });
 });
