@@ -1,10 +1,9 @@
 import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
-import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
+import type { AttemptReport } from '../../protocol/attempt.js';
 import { fromErrorData, RookeryError, toErrorData } from '../../protocol/errors.js';
-import type { Carried, Questions, Topic } from '../../protocol/link.js';
+import type { Carried, Topic } from '../../protocol/link.js';
 import { invalidOption, is } from '../../protocol/options.js';
-import type { ToolResult } from '../../protocol/tool.js';
 import type { ShardEvent, Step, TurnOrder, TurnReport } from '../../protocol/turn.js';
 import { addUsage, noUsage, type Usage } from '../../protocol/usage.js';
 import { checkMessageSize } from '../content.js';
@@ -14,21 +13,21 @@ import { callGuarded, type TurnInfo } from '../event-bus.js';
 import type { Fleet } from '../fleet.js';
 import type { Lineage } from '../peers/lineage.js';
 import type { Policy } from '../policy.js';
-import { CustomCall, type CustomModel } from '../providers/custom-model.js';
-import { keyring } from '../providers/keyring.js';
 import type { Provider } from '../providers/provider.js';
 import type { AgentRecord } from '../registry.js';
 import type { Kit, Settings } from '../settings.js';
 import type { Job, Placement } from '../shards/job.js';
 import { TurnTrace } from '../telemetry.js';
-import { type Call, ToolRun } from '../tools/tool-run.js';
-import { checkPriced, Ledger } from '../traffic/budget.js';
+import type { Ledger } from '../traffic/budget.js';
 import type { Obstacle } from '../traffic/line.js';
 import { TurnTraffic } from '../traffic/turn-traffic.js';
 import { type EventStream, toTurnEvent } from '../turn-events.js';
 import type { Outcome, TurnEvent } from '../turn-options.js';
 import { cancelledBy, forgetAbort, stopOnAbort } from './abort-watch.js';
+import { ANSWERS } from './answers.js';
 import { Mail } from './mail.js';
+import { ledgersFor, obstacleFor } from './turn-limits.js';
+import { orderOf } from './turn-order.js';
 import { policyOf, resolveCwd } from './turn-policy.js';
 import { checkToolChoice, type TurnRequest } from './turn-request.js';
 
@@ -38,7 +37,7 @@ export interface Errand<Result = unknown> {
   abort(reason: RookeryError): void;
 }
 
-const NO_LEDGERS: readonly Ledger[] = [];
+const NONE: readonly never[] = [];
 
 /** A message and its turn, from the call that sent it to its one outcome. */
 export class TurnJob extends Mail implements Job {
@@ -59,7 +58,10 @@ export class TurnJob extends Mail implements Job {
   policy!: Policy;
   /** Absolute, if the turn or the one that it acts for has one. */
   cwd: string | undefined;
-  ledgers = NO_LEDGERS;
+  ledgers: readonly Ledger[] = NONE;
+  steers: readonly string[] = NONE;
+  /** The turn has been allowed to answer, so it can no longer be steered. */
+  isSealed = false;
   placement: Placement | undefined;
   trace: TurnTrace | undefined;
   stopReason: RookeryError | undefined;
@@ -71,9 +73,7 @@ export class TurnJob extends Mail implements Job {
   #timer: NodeJS.Timeout | undefined;
   #errands: Set<Errand> | undefined;
   #waits = 0;
-  #steers: string[] | undefined;
   #heldRecords: string[] | undefined;
-  #isSealed = false;
   #isSettled = false;
 
   constructor(fleet: Fleet, agent: AgentRecord, request: TurnRequest, lineage?: Lineage) {
@@ -100,6 +100,17 @@ export class TurnJob extends Mail implements Job {
     };
   }
 
+  get traffic(): TurnTraffic {
+    this.#traffic ??= new TurnTraffic(this.fleet.lanes, this.ledgers);
+    return this.#traffic;
+  }
+
+  /** The agent's provider is number 0, and its fallbacks follow. */
+  providerAt(index: number): Provider {
+    const { provider } = this.settings;
+    return provider.fallbacks[index - 1] ?? provider;
+  }
+
   /** Puts it in the mailbox, or throws `MAILBOX_FULL`. */
   post(): void {
     const { scheduler, telemetry } = this.fleet;
@@ -113,12 +124,7 @@ export class TurnJob extends Mail implements Job {
   }
 
   override obstacle(): Obstacle | undefined {
-    const { fleet, agent, request } = this;
-    const { provider, model = provider.model } = agent.settings;
-    const lane = fleet.lanes.find(provider, request.options.model ?? model);
-    if (lane?.line.isCongested) return lane.line;
-    if (agent.ledger?.line.isCongested) return agent.ledger.line;
-    return fleet.ledger?.line.isCongested ? fleet.ledger.line : undefined;
+    return obstacleFor(this);
   }
 
   start(): void {
@@ -131,7 +137,7 @@ export class TurnJob extends Mail implements Job {
     try {
       const { cwd } = request.options;
       this.cwd = cwd === undefined ? this.principal.cwd : resolveCwd(this.policy, settings.actionDir, cwd);
-      this.#openLedgers();
+      this.ledgers = ledgersFor(this);
     } catch (error) {
       this.fail(error as RookeryError);
       return;
@@ -155,41 +161,22 @@ export class TurnJob extends Mail implements Job {
 
   steer(text: string): boolean {
     if (!is.text.test(text)) throw invalidOption('turn.steer', 'the text must be a string that is not blank.');
-    if (this.#isSealed || this.#isSettled || this.stopReason) return false;
-    const steers = [...(this.#steers ?? []), text];
-    checkMessageSize(steers.reduce((size, steer) => size + steer.length, this.size));
-    this.#steers = steers;
+    if (this.isSealed || this.#isSettled || this.stopReason) return false;
+    checkMessageSize(this.steers.reduce((size, steer) => size + steer.length, this.size + text.length));
+    this.steers = [...this.steers, text];
     this.placement?.steer(text);
     return true;
   }
 
   order(): TurnOrder {
-    const { content, sampling, output, options } = this.request;
-    const order: TurnOrder = {
-      id: this.id,
-      agentId: this.agent.id,
-      sessionId: this.sessionId,
-      session: options.session === false ? 'unstored' : options.session ? 'stored' : 'new',
-      content,
-      model: options.model ?? this.settings.model,
-      sampling,
-      maxSteps: options.maxSteps ?? this.settings.maxSteps,
-      maxRepeats: this.settings.maxRepeats,
-      streamed: this.stream !== undefined || options.onProgress !== undefined,
-      steerable: this.stream !== undefined,
-    };
-    if (output) order.output = { schema: output.schema.json, maxRepairs: options.maxRepairs ?? 2 };
-    if (this.ledgers.length > 0) order.budgeted = true;
-    if (options.timeChunks) order.timeChunks = true;
-    if (this.trace?.detail) order.traced = this.trace.detail;
-    return order;
+    return orderOf(this);
   }
 
   carried(): Carried | undefined {
-    if (this.crashes === 0 && !this.#steers && !this.stopReason) return undefined;
+    if (this.crashes === 0 && this.steers.length === 0 && !this.stopReason) return undefined;
     return {
       hasCrashed: this.crashes > 0,
-      steers: [...(this.#steers ?? [])],
+      steers: [...this.steers],
       records: this.#heldRecords ?? [],
       stopReason: this.stopReason && toErrorData(this.stopReason),
     };
@@ -210,21 +197,8 @@ export class TurnJob extends Mail implements Job {
       this.#heldRecords = [...(this.#heldRecords ?? []), value as string];
       return undefined;
     }
-    // The question crossed with the order to stop, so nobody is waiting for the answer.
-    if (this.stopReason) return undefined;
-    switch (topic) {
-      case 'tool':
-        return this.#caller.runInAsyncScope(this.#callTool, this, value as Call);
-      case 'generate':
-        return this.#caller.runInAsyncScope(this.#generate, this, value as Questions['generate']['ask']);
-      case 'output':
-        return this.#caller.runInAsyncScope(() => this.request.output?.check(value as string));
-      case 'permit':
-        return this.#permit(value as PermitRequest);
-      case 'seal':
-        this.#isSealed = value === (this.#steers?.length ?? 0);
-        return this.#isSealed;
-    }
+    // If the question crossed with the order to stop, nobody is waiting for the answer.
+    return this.stopReason ? undefined : this.#caller.runInAsyncScope(() => ANSWERS[topic](this, value as never));
   }
 
   /** The errand is aborted if the turn ends, or its shard dies, before it does. */
@@ -257,8 +231,8 @@ export class TurnJob extends Mail implements Job {
   }
 
   noteAttempt(report: AttemptReport): void {
-    const provider = this.#provider(report.provider);
-    this.#openTraffic().settle(report, provider);
+    const provider = this.providerAt(report.provider);
+    this.traffic.settle(report, provider);
     this.trace?.addRequest(report, provider);
   }
 
@@ -325,11 +299,6 @@ export class TurnJob extends Mail implements Job {
     if (this.#errands) for (const errand of this.#errands) errand.abort(reason);
   }
 
-  #provider(index: number): Provider {
-    const { provider } = this.settings;
-    return provider.fallbacks[index - 1] ?? provider;
-  }
-
   #withDelegated(usage: Usage): Usage {
     if (!this.#delegatedUsage) return usage;
     const total = { ...usage };
@@ -346,35 +315,6 @@ export class TurnJob extends Mail implements Job {
       return;
     }
     this.fleet.sendToShard(this);
-  }
-
-  #openLedgers(): void {
-    const { agent, fleet, settings, lineage } = this;
-    const { budget } = this.request;
-    if (!budget && !settings.budget && !fleet.ledger && !lineage?.ledgers.length) return;
-    if (settings.budget) agent.ledger ??= new Ledger(`Agent '${agent.id}'`, settings.budget);
-    const ledgers = [budget && new Ledger('The turn', budget), agent.ledger, ...(lineage?.ledgers ?? []), fleet.ledger];
-    this.ledgers = [...new Set(ledgers)].filter((ledger) => !!ledger);
-    for (const ledger of this.ledgers) checkPriced('The turn', ledger.budget, settings.provider);
-  }
-
-  #callTool(call: Call): Promise<ToolResult> {
-    const run = (): Promise<ToolResult> => this.run(new ToolRun(this, call));
-    return this.trace ? this.trace.withTool(call, run) : run();
-  }
-
-  #openTraffic(): TurnTraffic {
-    this.#traffic ??= new TurnTraffic(this.fleet.lanes, this.ledgers);
-    return this.#traffic;
-  }
-
-  #permit(request: PermitRequest): Promise<Permit> {
-    return this.#openTraffic().permit(request, this.#provider(request.provider), (wait) => this.parkedFor(wait));
-  }
-
-  #generate({ provider, request }: Questions['generate']['ask']): Promise<Questions['generate']['answer']> {
-    const model = keyring.credentials(this.#provider(provider)).custom as CustomModel;
-    return this.run(new CustomCall(model, request, (kind, text) => this.placement?.delta(kind, text)));
   }
 }
 

@@ -1,4 +1,3 @@
-import { validateHeaderName, validateHeaderValue } from 'node:http';
 import type { Deadlines, Endpoint } from '../../protocol/endpoint.js';
 import { invalidOption, is, nested, type Rules, required, rule } from '../../protocol/options.js';
 import type { Price } from '../../protocol/usage.js';
@@ -59,6 +58,8 @@ function isHttpUrl(value: unknown): boolean {
 }
 
 function areHeaders(headers: unknown): boolean {
+  // Importing `node:http` as a module reads all its getters, and so loads Node's whole WebSocket client.
+  const { validateHeaderName, validateHeaderValue } = process.getBuiltinModule('node:http');
   try {
     for (const [name, value] of Object.entries(headers as Record<string, string>)) {
       validateHeaderName(name);

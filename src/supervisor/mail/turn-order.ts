@@ -1,0 +1,25 @@
+import type { TurnOrder } from '../../protocol/turn.js';
+import type { TurnJob } from './turn-job.js';
+
+/** What a shard is told of a turn. Fields that few turns have are left out, since each costs time to clone. */
+export function orderOf({ id, agent, sessionId, request, settings, stream, ledgers, trace }: TurnJob): TurnOrder {
+  const { content, sampling, output, options } = request;
+  const order: TurnOrder = {
+    id,
+    agentId: agent.id,
+    sessionId,
+    session: options.session === false ? 'unstored' : options.session ? 'stored' : 'new',
+    content,
+    model: options.model ?? settings.model,
+    sampling,
+    maxSteps: options.maxSteps ?? settings.maxSteps,
+    maxRepeats: settings.maxRepeats,
+    streamed: stream !== undefined || options.onProgress !== undefined,
+    steerable: stream !== undefined,
+  };
+  if (output) order.output = { schema: output.schema.json, maxRepairs: options.maxRepairs ?? 2 };
+  if (ledgers.length > 0) order.budgeted = true;
+  if (options.timeChunks) order.timeChunks = true;
+  if (trace?.detail) order.traced = trace.detail;
+  return order;
+}
