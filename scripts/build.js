@@ -21,6 +21,7 @@ await Promise.all([
       index: 'src/index.ts',
       testing: 'src/testing/index.ts',
       load: 'src/load/index.ts',
+      batch: 'src/batch/index.ts',
       cli: 'src/cli/main.ts',
     },
     outdir: 'dist',

@@ -3,7 +3,7 @@ import { printable } from './printable.js';
 
 export const EXIT = { success: 0, failure: 1, badUsage: 2 } as const;
 
-const BAD_USAGE: ErrorCode[] = ['INVALID_OPTION', 'INVALID_ID', 'TOO_LARGE'];
+const BAD_USAGE: ErrorCode[] = ['INVALID_OPTION', 'INVALID_ID', 'TOO_LARGE', 'INVALID_INPUT', 'OUTPUT_CONFLICT'];
 
 /** Prints a failure on stderr, and returns the exit status for it. */
 export function reportFailure(thrown: unknown): number {

@@ -16,7 +16,11 @@ function withModelOptions(command: Command): Command {
     .option('--base-url <url>', 'the API root of an OpenAI-compatible server (default: $OPENAI_BASE_URL)')
     .option('--model <name>', 'the model to call')
     .option('--api-key-env <variable>', 'the variable that holds the key (default: ROOKERY_API_KEY)')
-    .addOption(new Option('--mock', 'use the built-in scripted model').conflicts(['baseUrl', 'apiKeyEnv']));
+    .addOption(
+      new Option('--config <file>', 'a rookery.yaml that declares providers').conflicts(['baseUrl', 'apiKeyEnv']),
+    )
+    .option('--provider <name>', 'which of its providers to use (default: its own default)')
+    .addOption(new Option('--mock', 'use the built-in scripted model').conflicts(['baseUrl', 'apiKeyEnv', 'config']));
 }
 
 const program = new Command('rookery').description(manifest.description).version(manifest.version).exitOverride();
@@ -41,6 +45,31 @@ withModelOptions(program.command('run'))
 withLoadFlags(withModelOptions(program.command('load')), number)
   .description('measure what an endpoint does under agent traffic')
   .action(async (options) => (await import('./load-command.js')).loadCommand(options));
+
+withModelOptions(program.command('batch'))
+  .description('run each row of a file through an agent; run it again to resume')
+  .argument('<rows>', 'a CSV, TSV, JSONL, JSON or xlsx file, or - for standard input')
+  .option('--prompt <template>', `with {{Column Name}} in it (default: the rows are in OpenAI's Batch format)`)
+  .option('--out <file>', 'the results: .jsonl, .csv, .tsv or .xlsx')
+  .option('--system <template>', 'the system prompt')
+  .option('--schema <file>', 'a JSON Schema that each answer must fit')
+  .option('--tools <module>', 'a module that exports tools')
+  .addOption(new Option('--access <tier>', 'what tools may do').choices(['readonly', 'full']).default('readonly'))
+  .option('--id-column <name>', `the column that identifies a row (default: the row's number)`)
+  .option('--limit <count>', 'only the first rows', number)
+  .option('--sheet <name>', 'the sheet of a workbook (default: the one that has the columns)')
+  .option('--encoding <name>', `the input's encoding (default: found from its bytes)`)
+  .option('--temperature <value>', 'from 0 to 2', number)
+  .option('--max-output-tokens <count>', 'the most tokens in one reply', number)
+  .option('--concurrency <count>', 'rows in flight (default: 32)', number)
+  .option('--rpm <count>', 'the most requests a minute', number)
+  .option('--tpm <count>', 'the most tokens a minute', number)
+  .option('--price <in,out>', 'dollars for a million input and output tokens, as in 0.15,0.60')
+  .option('--max-cost <dollars>', 'stop before all runs of this job together spend more', number)
+  .option('--max-pause-ms <ms>', 'stop when an outage has lasted this long (default: an hour)', number)
+  .option('--dry-run', 'check the input, show the first prompt and an estimate, and send nothing')
+  .option('--overwrite', 'forget earlier runs, and replace the output')
+  .action(async (rows, options) => (await import('./batch-command.js')).batchCommand(rows, options));
 
 program
   .command('mock')

@@ -1,10 +1,13 @@
 import { Provider, type ProviderOptions } from '../index.js';
 import { RookeryError } from '../protocol/errors.js';
+import { isObject } from '../protocol/options.js';
 
 export interface ModelOptions {
   baseUrl?: string;
   model?: string;
   apiKeyEnv?: string;
+  config?: string;
+  provider?: string;
   mock?: boolean;
 }
 
@@ -23,15 +26,38 @@ export async function openProvider(
   options: ModelOptions,
   overrides: Partial<ProviderOptions> = {},
 ): Promise<OpenProvider> {
-  if (options.mock) {
-    const mock = await (await import('../testing/mock.js')).startMock({ record: false });
-    const provider = Provider.openaiCompatible({ baseUrl: mock.baseUrl, model: options.model ?? 'mock', ...overrides });
-    return { provider, [Symbol.asyncDispose]: () => mock.close() };
+  if (options.provider !== undefined && options.config === undefined) {
+    throw badUsage('--provider names one of the providers in a --config file.');
   }
+  if (!options.mock) return { provider: await realProvider(options, overrides), async [Symbol.asyncDispose]() {} };
+  const mock = await (await import('../testing/mock.js')).startMock({ record: false });
+  try {
+    const provider = mock.provider({ model: options.model ?? 'mock', ...overrides });
+    return { provider, [Symbol.asyncDispose]: () => mock.close() };
+  } catch (thrown) {
+    await mock.close();
+    throw thrown;
+  }
+}
+
+async function realProvider(options: ModelOptions, overrides: Partial<ProviderOptions>): Promise<Provider> {
   const { baseUrl = process.env.OPENAI_BASE_URL, model } = options;
-  if (!baseUrl || !model) throw badUsage('Name a model with --base-url and --model, or try --mock.');
-  const provider = Provider.openaiCompatible({ baseUrl, model, apiKey: keyFor(baseUrl, options), ...overrides });
-  return { provider, async [Symbol.asyncDispose]() {} };
+  if (options.config !== undefined) {
+    const config = await (await import('./config.js')).Config.read(options.config);
+    return config.provider(options.provider, (declared) => overridden(declared, { model, ...overrides }));
+  }
+  if (!baseUrl || !model) throw badUsage('Name a model with --base-url and --model, or with --config, or try --mock.');
+  return Provider.openaiCompatible({ baseUrl, model, apiKey: keyFor(baseUrl, options), ...overrides });
+}
+
+/** Objects are merged, so that a flag for one rate limit leaves the file's others in force. */
+function overridden<Options extends object>(declared: Options, overrides: object): Options {
+  const merged = { ...declared } as Record<string, unknown>;
+  for (const [name, value] of Object.entries(overrides)) {
+    const before = merged[name];
+    if (value !== undefined) merged[name] = isObject(before) && isObject(value) ? overridden(before, value) : value;
+  }
+  return merged as Options;
 }
 
 function keyFor(baseUrl: string, { apiKeyEnv }: ModelOptions): string | undefined {

@@ -28,6 +28,8 @@ export type ErrorCode =
   | 'BUDGET_EXCEEDED'
   | 'INVALID_OUTPUT'
   | 'INVALID_SKILL'
+  | 'INVALID_INPUT'
+  | 'OUTPUT_CONFLICT'
   | 'INTERNAL';
 
 export interface ErrorDetails {

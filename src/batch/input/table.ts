@@ -1,0 +1,62 @@
+import { checkColumns, claimName, fold, missingFrom } from './columns.js';
+import { badInput, type Reading, type SourceRow } from './source.js';
+
+/** How far down a header may be, under a title and notes. */
+export const HEADER_DEPTH = 30;
+
+const isFilled = (cell: string): boolean => cell.trim() !== '';
+
+/**
+ * Of the rows that might be the header, the first that names the most wanted columns. One with a single cell may be a
+ * title, so it comes second. Throws if a wanted column is missing.
+ */
+export function chooseHeader<Row extends { cells: string[] }>(rows: Row[], wanted: readonly string[]): Row {
+  const [best] = rows
+    .map((row) => ({ row, names: row.cells.filter(isFilled).map((cell) => cell.trim()) }))
+    .filter(({ names }) => names.length > 0)
+    .map((found) => ({
+      ...found,
+      faults: missingFrom(found.names, wanted).length * 2 + Number(found.names.length < 2),
+    }))
+    .sort((a, b) => a.faults - b.faults);
+  if (!best) throw badInput('The input is empty.');
+  checkColumns(best.names, wanted);
+  return best.row;
+}
+
+/** Gives the cells under a header their names. */
+export class Table {
+  readonly #names: string[];
+  readonly #isNamed: boolean[];
+
+  constructor(header: string[], place: number, reading: Reading) {
+    const names = header.map((cell) => cell.trim());
+    const wanted = reading.wanted.map(fold);
+    const repeated = names.find((name, at) => names.indexOf(name) < at && wanted.includes(fold(name)));
+    if (repeated !== undefined) throw badInput(`Two columns are named '${repeated}'. Rename one of them.`);
+
+    const taken = new Set<string>();
+    this.#names = names.map((name, at) => claimName(taken, name || `column ${at + 1}`));
+    this.#isNamed = names.map(isFilled);
+    reading.onHeader(this.#names.filter((_, at) => this.#isNamed[at]));
+    if (place > 1) reading.onNotice(`The header is row ${place}. What is above it is skipped.`);
+  }
+
+  /** `place` is that of the first. Empty rows are dropped, and so are empty cells under no name. */
+  toRows(lines: string[][], place: number): SourceRow[] {
+    const rows: SourceRow[] = [];
+    for (const [offset, cells] of lines.entries()) {
+      const width = cells.findLastIndex(isFilled) + 1;
+      if (width === 0) continue;
+      if (width > this.#names.length) {
+        throw badInput(
+          `Row ${place + offset} has ${width} cells, and the header has ${this.#names.length}: ${this.#names.join(', ')}. Put quotes around a cell that holds the separator.`,
+        );
+      }
+      const named = this.#names.map((name, at) => [name, cells[at] ?? ''] as const);
+      const fields = Object.fromEntries(named.filter(([, cell], at) => this.#isNamed[at] || isFilled(cell)));
+      rows.push({ fields, place: place + offset });
+    }
+    return rows;
+  }
+}

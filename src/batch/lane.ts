@@ -1,0 +1,31 @@
+import type { Agent, Outcome, Runtime, TurnOptions } from '../index.js';
+import type { BatchOptions } from './options.js';
+import type { RowRequest } from './task.js';
+
+const SESSION = 'row';
+
+/** An agent that takes one row at a time, so that its system prompt can be that row's. */
+export class Lane {
+  readonly #agent: Agent;
+  readonly #turnOptions: TurnOptions;
+  #systemPrompt: string | undefined;
+
+  constructor(runtime: Runtime, index: number, { tools, access, schema, temperature, maxOutputTokens }: BatchOptions) {
+    this.#agent = runtime.agent({ id: `lane-${index}`, tools, access });
+    const options = Object.entries({ session: false, output: schema, temperature, maxOutputTokens });
+    this.#turnOptions = Object.fromEntries(options.filter(([, value]) => value !== undefined));
+  }
+
+  /** Host tools get `context` as theirs. */
+  async ask({ systemPrompt, history, message, options }: RowRequest, context: unknown): Promise<Outcome> {
+    const agent = this.#agent;
+    if (systemPrompt !== this.#systemPrompt) agent.update({ systemPrompt });
+    this.#systemPrompt = systemPrompt;
+    const turnOptions = { ...this.#turnOptions, ...options, context };
+    if (!history?.length) return agent.run(message, turnOptions);
+
+    await agent.sessions.delete(SESSION);
+    await agent.sessions.append(SESSION, history);
+    return agent.run(message, { ...turnOptions, session: SESSION });
+  }
+}

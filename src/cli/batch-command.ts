@@ -1,0 +1,138 @@
+import { readFile } from 'node:fs/promises';
+import { pathToFileURL } from 'node:url';
+import { type BatchEstimate, type BatchSummary, estimateBatch, runBatch } from '../batch/index.js';
+import { Access, type JsonSchema, type Price, type Tool } from '../index.js';
+import { asRookeryError } from '../protocol/errors.js';
+import { isObject } from '../protocol/options.js';
+import { count, dollars, duration, ProgressPrinter, spending } from './batch-progress.js';
+import { EXIT, reportFailure } from './exit.js';
+import { badUsage, type ModelOptions, openProvider } from './model-options.js';
+import { printable } from './printable.js';
+
+interface BatchCommandOptions extends ModelOptions {
+  prompt?: string;
+  system?: string;
+  out?: string;
+  schema?: string;
+  tools?: string;
+  access: 'readonly' | 'full';
+  idColumn?: string;
+  limit?: number;
+  encoding?: string;
+  sheet?: string;
+  temperature?: number;
+  maxOutputTokens?: number;
+  concurrency?: number;
+  rpm?: number;
+  tpm?: number;
+  price?: string;
+  maxCost?: number;
+  maxPauseMs?: number;
+  overwrite?: boolean;
+  dryRun?: boolean;
+}
+
+/** `rookery batch`: a file of rows through agents. */
+export async function batchCommand(rows: string, flags: BatchCommandOptions): Promise<void> {
+  const { prompt, out, idColumn, limit, encoding, sheet, temperature, maxOutputTokens, concurrency } = flags;
+  await using model = await openProvider(flags, {
+    rateLimit:
+      (flags.rpm ?? flags.tpm) === undefined ? undefined : { requestsPerMinute: flags.rpm, tokensPerMinute: flags.tpm },
+    price: flags.price === undefined ? undefined : parsePrice(flags.price),
+  });
+  using printer = new ProgressPrinter();
+  const options = {
+    ...{ prompt, out, idColumn, limit, encoding, sheet, temperature, maxOutputTokens, concurrency },
+    input: rows === '-' ? process.stdin : rows,
+    provider: model.provider,
+    systemPrompt: flags.system,
+    schema: flags.schema === undefined ? undefined : await readSchema(flags.schema),
+    tools: flags.tools === undefined ? undefined : await importTools(flags.tools, flags.access),
+    access: Access[flags.access](),
+    maxCostUsd: flags.maxCost,
+    maxPauseMs: flags.maxPauseMs,
+    overwrite: flags.overwrite,
+    onNotice: (notice: string) => printer.say(notice),
+  };
+  if (flags.dryRun) return console.log(printable(describeEstimate(await estimateBatch(options))));
+  if (out === undefined) throw badUsage('Name the results file with --out, such as --out results.jsonl.');
+
+  // Until rows are sent, and at a second signal, the process ends at once. The journal is safe either way.
+  const interruption = new AbortController();
+  let isListening = false;
+  function interrupt(): void {
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+    printer.say('Stopping. Rows in flight have a few seconds to finish.');
+    interruption.abort();
+  }
+  const summary = await runBatch({
+    ...options,
+    out,
+    signal: interruption.signal,
+    onProgress(progress) {
+      if (!isListening) process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+      isListening = true;
+      printer.update(progress);
+    },
+  });
+  process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+  printer.say(describeSummary(summary, out));
+  if (summary.stoppedBy) reportFailure(summary.stoppedBy);
+  process.exitCode = summary.ok === summary.total ? EXIT.success : EXIT.failure;
+}
+
+function parsePrice(text: string): Price {
+  const [, input, output] = /^\$?(\d*\.?\d+)\s*[,/:]\s*\$?(\d*\.?\d+)$/.exec(text.trim()) ?? [];
+  if (input && output) return { inputPerMTok: Number(input), outputPerMTok: Number(output) };
+  throw badUsage(
+    '--price takes the dollars for a million input tokens and for a million output tokens, as in 0.15,0.60.',
+  );
+}
+
+async function readSchema(path: string): Promise<JsonSchema> {
+  try {
+    return JSON.parse(new TextDecoder().decode(await readFile(path)));
+  } catch (thrown) {
+    throw asRookeryError(thrown, 'INVALID_OPTION', `--schema must name a JSON Schema file, and ${path} failed`);
+  }
+}
+
+async function importTools(path: string, access: string): Promise<Tool[]> {
+  const exported: object = await import(pathToFileURL(path).href).catch((thrown) => {
+    throw asRookeryError(thrown, 'INVALID_OPTION', `--tools must name a module, and ${path} failed`);
+  });
+  const values = new Set<unknown>(Object.values(exported).flat());
+  const tools = [...values].filter((value): value is Tool => isObject(value) && 'effect' in value);
+  if (tools.length === 0) throw badUsage(`${path} exports no tools. Export each tool(), or an array of them.`);
+  const writer = tools.find(({ effect }) => effect === 'write');
+  if (writer && access !== 'full') throw badUsage(`Tool '${writer.name}' writes, so it needs --access full.`);
+  return tools;
+}
+
+function describeEstimate(estimate: BatchEstimate): string {
+  const { rows, incomplete, sample, inputTokens, outputTokens, costUsd, durationMs } = estimate;
+  const message = typeof sample?.message === 'string' ? sample.message : JSON.stringify(sample?.message);
+  return [
+    sample?.systemPrompt && `First system prompt:\n${sample.systemPrompt}\n`,
+    sample && `First prompt:\n${message}\n`,
+    `Rows: ${count(rows)}${incomplete ? `, of which ${count(incomplete)} lack a column and would fail` : ''}`,
+    `Estimated tokens: ${count(inputTokens)} in, and ${count(outputTokens)} out at ${count(Math.round(outputTokens / (rows - incomplete) || 0))} a reply`,
+    `Estimated cost: ${costUsd === undefined ? 'unknown without --price' : dollars(costUsd)}`,
+    durationMs && `Time at this rate limit: ${duration(durationMs)}`,
+    'Nothing was sent.',
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+function describeSummary({ total, ok, failed, cutShort, usage }: BatchSummary, out: string): string {
+  const left = total - ok - failed;
+  return [
+    `${count(ok)} ok, ${count(failed)} failed${left ? `, ${count(left)} left` : ''}; ${spending(usage)}.`,
+    cutShort > 0 && `Replies cut short: ${count(cutShort)}.`,
+    ok + failed > 0 && `Results are in ${out}.`,
+    ok < total && `Run the same command again to ${left ? 'resume' : 'retry the failed rows'}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
