@@ -10,11 +10,14 @@ interface Behaviour {
   chunks?: number;
   /** Keeps each turn waiting for its second model call, until the mock is next configured. */
   hold?: boolean;
+  /** Answers every request with text, and checks none. */
+  textOnly?: boolean;
 }
 
 const tally = { toolCalls: 0, replies: 0, faults: 0, firstFault: '' };
 const held: (() => void)[] = [];
 let holding = false;
+let isTextOnly = false;
 let limited: Mock;
 let toolCall: MockReply = { toolCalls: [TOOL_CALL] };
 let reply: MockReply = { text: REPLY_CHUNKS };
@@ -28,6 +31,7 @@ function faultIn({ body, lastUserText }: MockRequest, toolResults: string[]): st
 }
 
 function script(request: MockRequest): MockReply | Promise<MockReply> {
+  if (isTextOnly) return reply;
   const { toolResults } = request;
   const fault = faultIn(request, toolResults);
   if (fault && tally.faults++ === 0) tally.firstFault = `A request ${fault}: ${JSON.stringify(request.body)}`;
@@ -40,10 +44,11 @@ function script(request: MockRequest): MockReply | Promise<MockReply> {
 }
 
 const commands = {
-  configure({ latencyMs, chunkDelayMs, chunks = REPLY_CHUNKS.length, hold = false }: Behaviour): void {
+  configure({ latencyMs, chunkDelayMs, chunks = REPLY_CHUNKS.length, hold = false, textOnly = false }: Behaviour): void {
     toolCall = { toolCalls: [TOOL_CALL], latencyMs, chunkDelayMs };
     reply = { text: replyChunks(chunks), latencyMs, chunkDelayMs };
     holding = hold;
+    isTextOnly = textOnly;
     for (const release of held.splice(0)) release();
   },
   async waitUntilHeld(count: number): Promise<void> {

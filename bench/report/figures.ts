@@ -63,6 +63,7 @@ const TABLE = {
   knownLimitRefused: { scenario: 'rate-limit', label: '% of requests refused, limit configured', target: atMost(1) },
   unknownLimitReached: { scenario: 'rate-limit', label: '% of an unknown rate limit reached', target: atLeast(90) },
   unknownLimitRefused: { scenario: 'rate-limit', label: '% of requests refused, limit unknown', target: atMost(5) },
+  loadTtftError: { scenario: 'load', label: '% error in median first-token time, 2,000 streams', target: atMost(5) },
   registerUs: { scenario: 'micro', label: 'µs to register an agent' },
   mailboxUs: { scenario: 'micro', label: 'µs to put a turn in a mailbox' },
   parseUs: { scenario: 'micro', label: 'µs to receive and parse a chunk' },

@@ -15,6 +15,7 @@ const PLANS = {
   million: { rookeryOnly: true },
   idle: { rookeryOnly: true },
   'rate-limit': { rookeryOnly: true },
+  load: { rookeryOnly: true },
   micro: { rookeryOnly: true },
 } satisfies Record<string, Plan>;
 
