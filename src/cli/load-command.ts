@@ -12,19 +12,18 @@ import {
 } from '../load/index.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { EXIT } from './exit.js';
-import { readPrompts } from './load-prompts.js';
+import { type PromptsFlags, readPrompts } from './load-prompts.js';
 import { badUsage, type ModelOptions, openProvider } from './model-options.js';
 import { printable } from './printable.js';
 
 /** When stderr is a log, one line of progress in this many is kept. */
 const LOG_EVERY = 10;
 
-interface LoadFlags extends ModelOptions, Omit<LoadOptions, 'provider' | 'prompts'> {
+interface LoadFlags extends ModelOptions, PromptsFlags, Omit<LoadOptions, 'provider' | 'prompts'> {
   sweep?: boolean;
   maxRate?: number;
   maxRetries?: number;
   prompts?: string;
-  promptColumn?: string;
   targetTtftMs?: number;
   targetTpotMs?: number;
   targetLatencyMs?: number;
@@ -36,10 +35,10 @@ interface LoadFlags extends ModelOptions, Omit<LoadOptions, 'provider' | 'prompt
 /** `rookery load`: one test or a sweep. Ctrl-C ends it early, and it still reports. */
 export async function loadCommand(flags: LoadFlags): Promise<void> {
   const { baseUrl, model, apiKeyEnv, mock, maxRetries = 0, ...afterModel } = flags;
-  const { json, html, prompts, promptColumn, sweep: isSweep, maxRate, ...afterFiles } = afterModel;
+  const { json, html, prompts, promptColumn, encoding, sheet, sweep: isSweep, maxRate, ...afterFiles } = afterModel;
   const { targetTtftMs: ttftMs, targetTpotMs: tpotMs, targetLatencyMs: latencyMs, threshold, ...plain } = afterFiles;
   if (maxRate !== undefined && !isSweep) throw badUsage('--max-rate goes with --sweep.');
-  if (promptColumn !== undefined && prompts === undefined) throw badUsage('--prompt-column goes with --prompts.');
+  if ((promptColumn ?? encoding ?? sheet) && !prompts) throw badUsage('--prompt-column, --encoding and --sheet go with --prompts.');
   checkOutputs(
     [json, html].filter((path) => typeof path === 'string'),
     prompts,
@@ -50,7 +49,7 @@ export async function loadCommand(flags: LoadFlags): Promise<void> {
   const options: LoadOptions = {
     ...plain,
     provider: endpoint.provider,
-    prompts: prompts === undefined ? undefined : await readPrompts(prompts, promptColumn),
+    prompts: prompts === undefined ? undefined : await readPrompts(prompts, flags),
     targets: { ttftMs, tpotMs, latencyMs },
     thresholds: threshold,
     signal: interrupt.signal,

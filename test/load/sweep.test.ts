@@ -26,7 +26,7 @@ test('doubles, then closes in on the highest rate that passes, and repeats no pr
   expect(rates).toEqual([40, 80, 160, 320, 240, 200, 220]);
   expect(report).toMatchObject({ passed: true, highestRate: 200 });
   expect(new Set(messagesSeen(mock)).size).toBe(mock.requests.length);
-  expect(renderText(report)).toContain('The highest rate that passed is 200 requests a second.');
+  expect(renderText(report)).toContain('The highest rate that passed is 200 requests a second');
   expect(renderHtml(report)).toContain('First token by rate');
 });
 

@@ -70,6 +70,8 @@ export function notesOn(figures: Figures, settings: Settings): string[] {
     offersTool(settings) &&
       mayRefuseTools &&
       `If the errors come from the server's handling of tools, use the tool mode 'text'.`,
+    errors.some(({ cause }) => cause === 'UND_ERR_SOCKET') &&
+      'The server closed some connections early. If it closes ones that it had offered to keep open, allow a retry.',
     compacted > 0 &&
       `In ${n(compacted)} requests the conversation outgrew the model's window, and was summarised by an extra model call.`,
     ok > 0 &&

@@ -1,7 +1,7 @@
 import type { Interval } from '../report.js';
 import { rounded } from './distribution.js';
 
-const MAX_SLICES = 80;
+const MAX_SLICES = 64;
 
 export class Slice {
   sent = 0;
@@ -35,7 +35,7 @@ export class Slice {
 
 /** A test's course in a bounded number of slices, which widen as it goes on. */
 export class Timeline {
-  intervalMs = 125;
+  intervalMs = 500;
   #slices: Slice[] = [];
 
   at(elapsedMs: number): Slice {

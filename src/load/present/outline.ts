@@ -168,12 +168,13 @@ export function featuredTest(report: LoadReport | SweepReport): LoadReport {
 }
 
 export function outlineOf(report: LoadReport | SweepReport): Outline {
-  const outline = testOutline(featuredTest(report));
+  const test = featuredTest(report);
+  const outline = testOutline(test);
   if (!('stages' in report)) return outline;
   const stages: Table = {
-    head: ['Rate', 'sent', 'achieved', 'goodput', 'errors', 'first token p50', 'p99', 'end to end p99', 'result'],
+    head: ['Rate offered', 'sent', 'achieved', 'goodput', 'errors', 'first token p50', 'p99', 'end to end p99', 'result'],
     rows: stagesByRate(report).map((stage) => [
-      ...[stage.offeredRate, stage.sent, stage.achievedRate, stage.goodput].map(n),
+      ...[stage.offeredRate, stage.sentRate, stage.achievedRate, stage.goodput].map(n),
       formatShare(stage.errorRate),
       ...[stage.ttftMs.p50, stage.ttftMs.p99, stage.latencyMs.p99].map(n),
       (stage.passed ? 'Passed.' : verdictOf(stage)) + (stage.client.wasBottleneck ? ' Client-bound.' : ''),
@@ -183,7 +184,7 @@ export function outlineOf(report: LoadReport | SweepReport): Outline {
   const found =
     report.highestRate === null
       ? 'No rate passed.'
-      : `The highest rate that passed is ${n(report.highestRate)} requests a second.`;
+      : `The highest rate that passed is ${n(report.highestRate)} requests a second (${n(test.sentRate)} as sent).`;
   return { ...outline, verdict: found + LIMITS[report.limitedBy], tables: [...outline.tables, stages] };
 }
 

@@ -6,7 +6,7 @@ import { Random } from './random.js';
 import type { Texts } from './texts.js';
 
 /** A model may call the tool this many more times than planned before its request fails with `STEP_LIMIT`. */
-const SPARE_ROUNDS = 8;
+const SPARE_ROUNDS = 24;
 
 /** What all the conversations of a test share. */
 export interface Cast {
@@ -28,7 +28,7 @@ export interface Result {
 export const lookUp = tool({
   name: 'look_up',
   description: 'Finds background for a story. Call it before you answer.',
-  input: { type: 'object', properties: {} },
+  input: { type: 'object', properties: { topic: { type: 'string', enum: ['people', 'places'] } } },
   effect: 'read',
   timeoutMs: 2 ** 31 - 1,
   execute: (_input, { context }) => (context as Conversation).playTool(now()),
@@ -36,6 +36,10 @@ export const lookUp = tool({
 
 function endOf({ startedAt, durationMs }: Step): number {
   return startedAt + durationMs;
+}
+
+function endlessCalls(): RookeryError {
+  return new RookeryError('STEP_LIMIT', `The model was still calling the tool ${SPARE_ROUNDS} rounds after it was told to stop.`);
 }
 
 /** One simulated user and its agent. Its `index` and the seed fix all that it says. */
@@ -82,7 +86,7 @@ export class Conversation {
     } catch (thrown) {
       const error = thrown as RookeryError;
       if (error.usage) addUsage(result.usage, error.usage);
-      return { ...result, error, endedAt: now() };
+      return { ...result, error: error.code === 'STEP_LIMIT' ? endlessCalls() : error, endedAt: now() };
     }
   }
 
