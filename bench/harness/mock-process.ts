@@ -44,7 +44,13 @@ function script(request: MockRequest): MockReply | Promise<MockReply> {
 }
 
 const commands = {
-  configure({ latencyMs, chunkDelayMs, chunks = REPLY_CHUNKS.length, hold = false, textOnly = false }: Behaviour): void {
+  configure({
+    latencyMs,
+    chunkDelayMs,
+    chunks = REPLY_CHUNKS.length,
+    hold = false,
+    textOnly = false,
+  }: Behaviour): void {
     toolCall = { toolCalls: [TOOL_CALL], latencyMs, chunkDelayMs };
     reply = { text: replyChunks(chunks), latencyMs, chunkDelayMs };
     holding = hold;

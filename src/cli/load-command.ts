@@ -34,17 +34,19 @@ interface LoadFlags extends ModelOptions, PromptsFlags, Omit<LoadOptions, 'provi
 
 /** `rookery load`: one test or a sweep. Ctrl-C ends it early, and it still reports. */
 export async function loadCommand(flags: LoadFlags): Promise<void> {
-  const { baseUrl, model, apiKeyEnv, mock, maxRetries = 0, ...afterModel } = flags;
+  const { baseUrl, model, apiKeyEnv, config, provider, mock, maxRetries = 0, ...afterModel } = flags;
   const { json, html, prompts, promptColumn, encoding, sheet, sweep: isSweep, maxRate, ...afterFiles } = afterModel;
   const { targetTtftMs: ttftMs, targetTpotMs: tpotMs, targetLatencyMs: latencyMs, threshold, ...plain } = afterFiles;
   if (maxRate !== undefined && !isSweep) throw badUsage('--max-rate goes with --sweep.');
-  if ((promptColumn ?? encoding ?? sheet) && !prompts) throw badUsage('--prompt-column, --encoding and --sheet go with --prompts.');
+  if ((promptColumn ?? encoding ?? sheet) && !prompts)
+    throw badUsage('--prompt-column, --encoding and --sheet go with --prompts.');
   checkOutputs(
     [json, html].filter((path) => typeof path === 'string'),
     prompts,
   );
 
-  await using endpoint = await openProvider(flags, { maxRetries, rateLimit: false });
+  await using endpoint = await openProvider(flags, { maxRetries, rateLimit: false, fallbacks: [] });
+  if (config) console.error(`A load test does not use the retries, rate limit or fallbacks in ${printable(config)}.`);
   const interrupt = new AbortController();
   const options: LoadOptions = {
     ...plain,

@@ -38,7 +38,9 @@ async function readColumn(path: string, column: string, reading: Reading): Promi
       const cell = fieldOf(fields, column);
       if (typeof cell !== 'string') {
         const columns = Object.keys(fields).join(', ');
-        throw badInput(`Row ${place} has no text in '${column}'. Name one of its columns with --prompt-column: ${columns}.`);
+        throw badInput(
+          `Row ${place} has no text in '${column}'. Name one of its columns with --prompt-column: ${columns}.`,
+        );
       }
       cells.push(cell);
       size += cell.length;

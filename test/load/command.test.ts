@@ -5,7 +5,17 @@ import { runNode, startNode, tempFolder } from '../support/process.js';
 import { messagesSeen, REPLY, startTarget } from './support.js';
 
 const ONE = ['--concurrency', '1', '--requests', '1'];
-const argsFor = (mock, flags) => ['dist/cli.js', 'load', '--base-url', mock.baseUrl, '--model', 'mock', '--workers', '1', ...flags];
+const argsFor = (mock, flags) => [
+  'dist/cli.js',
+  'load',
+  '--base-url',
+  mock.baseUrl,
+  '--model',
+  'mock',
+  '--workers',
+  '1',
+  ...flags,
+];
 const load = (mock, ...flags) => runNode(argsFor(mock, flags));
 
 test('prints a table, and writes the JSON and the page', async () => {
@@ -30,7 +40,9 @@ test('prints a table, and writes the JSON and the page', async () => {
 });
 
 test('neither retries nor slows down, and exits 1 only on a threshold or if nothing succeeds', async () => {
-  const { mock } = await startTarget(({ index }) => (index % 2 === 0 ? { status: 429, headers: { 'retry-after': '55' } } : REPLY));
+  const { mock } = await startTarget(({ index }) =>
+    index % 2 === 0 ? { status: 429, headers: { 'retry-after': '55' } } : REPLY,
+  );
   const two = ['--concurrency', '1', '--requests', '2'];
   expect((await load(mock, ...two)).status).toBe(0);
   expect(await load(mock, ...two, '--threshold', 'errorRate<0.1')).toMatchObject({
@@ -39,6 +51,19 @@ test('neither retries nor slows down, and exits 1 only on a threshold or if noth
   });
   expect((await load(mock, ...ONE)).status).toBe(1);
   expect(mock.stats().requests).toBe(5);
+});
+
+test(`takes a provider from --config, and says that it leaves out the file's retries and fallbacks`, async () => {
+  const [failing, spare] = [await startTarget([{ status: 503 }]), await startTarget()];
+  const config = join(tempFolder(), 'rookery.yaml');
+  const providers = {
+    main: { ...failing.base.provider, maxRetries: 3, fallbacks: ['spare'] },
+    spare: spare.base.provider,
+  };
+  writeFileSync(config, JSON.stringify({ providers }));
+  const { status, stderr } = await runNode(['dist/cli.js', 'load', '--config', config, '--provider', 'main', ...ONE]);
+  expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringContaining('does not use the retries') });
+  expect([failing, spare].map(({ mock }) => mock.stats().requests)).toEqual([1, 0]);
 });
 
 test('sweeps', async () => {
@@ -106,6 +131,10 @@ describe('--prompts', () => {
     ['rows.jsonl', '{"prompt":"Why?"}\n{"prompt":[]}', 'Row 2 has no text'],
     ['blank.txt', '\n \n', 'has no prompts'],
   ])('refuses a %s with no prompts in it', async (name, content, words) => {
-    expect(await send(name, content)).toMatchObject({ status: 2, stderr: expect.stringContaining(words), messages: [] });
+    expect(await send(name, content)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(words),
+      messages: [],
+    });
   });
 });

@@ -172,7 +172,17 @@ export function outlineOf(report: LoadReport | SweepReport): Outline {
   const outline = testOutline(test);
   if (!('stages' in report)) return outline;
   const stages: Table = {
-    head: ['Rate offered', 'sent', 'achieved', 'goodput', 'errors', 'first token p50', 'p99', 'end to end p99', 'result'],
+    head: [
+      'Rate offered',
+      'sent',
+      'achieved',
+      'goodput',
+      'errors',
+      'first token p50',
+      'p99',
+      'end to end p99',
+      'result',
+    ],
     rows: stagesByRate(report).map((stage) => [
       ...[stage.offeredRate, stage.sentRate, stage.achievedRate, stage.goodput].map(n),
       formatShare(stage.errorRate),

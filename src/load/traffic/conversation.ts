@@ -39,7 +39,10 @@ function endOf({ startedAt, durationMs }: Step): number {
 }
 
 function endlessCalls(): RookeryError {
-  return new RookeryError('STEP_LIMIT', `The model was still calling the tool ${SPARE_ROUNDS} rounds after it was told to stop.`);
+  return new RookeryError(
+    'STEP_LIMIT',
+    `The model was still calling the tool ${SPARE_ROUNDS} rounds after it was told to stop.`,
+  );
 }
 
 /** One simulated user and its agent. Its `index` and the seed fix all that it says. */
