@@ -24,7 +24,7 @@ async function measure(scenario: ScenarioName, subject: SubjectName): Promise<Ru
   const start = performance.now();
   const repeats = settings.quick ? 1 : (SCENARIOS[scenario].repeats ?? 1);
   const options = {
-    timeoutMs: settings.patient || settings.allMillion ? undefined : TIMEOUT_MS,
+    timeoutMs: settings.patient || settings.allMillion ? undefined : (SCENARIOS[scenario].timeoutMs ?? TIMEOUT_MS),
     profileDir: settings.profile ? join(folder, `${scenario}-${subject}`) : undefined,
   };
   const outcomes: Outcome[] = [];

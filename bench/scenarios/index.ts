@@ -3,6 +3,8 @@ interface Plan {
   rookeryOnly?: true;
   /** How many fresh processes run it. The median is reported. */
   repeats?: number;
+  /** For one that needs longer than the rest. */
+  timeoutMs?: number;
 }
 
 const PLANS = {
@@ -16,6 +18,7 @@ const PLANS = {
   idle: { rookeryOnly: true },
   'rate-limit': { rookeryOnly: true },
   load: { rookeryOnly: true },
+  batch: { rookeryOnly: true, timeoutMs: 3_600_000 },
   micro: { rookeryOnly: true },
 } satisfies Record<string, Plan>;
 

@@ -12,6 +12,8 @@ import { type Task, templateTask } from './task.js';
 export interface BatchSummary extends Omit<BatchProgress, 'pausedBy'> {
   /** Why rows are left, if any are. The same call goes on from there. */
   stoppedBy: RookeryError | undefined;
+  /** Of the rows that failed in this run. */
+  firstFailure: { id: string; error: RookeryError } | undefined;
 }
 
 export function taskFor(options: Partial<BatchOptions>): Task {
@@ -37,12 +39,12 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
     if (replaceable.length > 0) journal.set('outputs', replaceable);
     const { ok, cutShort } = journal.tally();
     // With no answer yet there is nothing to mix up, so a mistake in the first command can simply be put right.
-    if (overwrite || ok + cutShort === 0) journal.forgetRows();
+    if (ok + cutShort === 0) journal.forgetRows(1);
     pinSettings(journal, options);
     const intake = await takeIn(journal, task, options);
     output.checkFits(intake.total);
     journal.forgetFailures(intake.total);
-    if (overwrite) journal.forgetUsage();
+
     return intake;
   });
   if (provider.price) journal.priceUnpricedUsage(provider.price);
@@ -51,5 +53,5 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   const stoppedBy = await runner.run();
   const { pausedBy: _, ...progress } = runner.progress;
   if (progress.ok + progress.failed > 0) await output.write(journal, task, columns);
-  return { ...progress, stoppedBy };
+  return { ...progress, stoppedBy, firstFailure: runner.firstFailure };
 }

@@ -17,7 +17,7 @@ export interface Intake {
 export function changed(what: string): RookeryError {
   return new RookeryError(
     'OUTPUT_CONFLICT',
-    `This output has results from an earlier run, and ${what}. Undo that to resume, choose another output, or start again with --overwrite.`,
+    `This output has results from an earlier run, and ${what}. Undo that to resume, choose another output, or replace them with --overwrite.`,
   );
 }
 
@@ -33,14 +33,22 @@ function idOf({ fields, place }: SourceRow, idColumn: string): string {
 export async function takeIn(
   journal: Journal,
   task: Task,
-  { input, limit, encoding, sheet, signal, onNotice = () => {} }: Omit<BatchOptions, 'out'>,
+  { input, limit, encoding, sheet, overwrite, signal, onNotice = () => {} }: Omit<BatchOptions, 'out'>,
 ): Promise<Intake> {
   const { idColumn } = task;
   const wanted = idColumn === undefined || task.check ? task.columns : [...task.columns, idColumn];
-  const known = journal.rowCount();
-  const wasWhole = journal.get('isWhole');
+  let known = journal.rowCount();
+  let wasWhole = journal.get('isWhole');
   const columns = new Set<string>();
   let total = 0;
+
+  /** From row `number` on, the input is not what it was. */
+  function diverge(number: number, how: string): void {
+    if (!overwrite) throw changed(`the input has changed${how}`);
+    journal.forgetRows(number);
+    known = number - 1;
+    wasWhole = false;
+  }
 
   function take(row: SourceRow): void {
     const { fields, place } = row;
@@ -51,10 +59,10 @@ export async function takeIn(
     const json = JSON.stringify(fields);
     checkRowSize(json.length, place);
     if (++total <= known) {
-      if (journal.inputOf(total) !== json) throw changed(`the input has changed at row ${place}`);
-      return;
+      if (journal.inputOf(total) === json) return;
+      diverge(total, ` at row ${place}`);
     }
-    if (wasWhole) throw changed(`the input has changed: it had ${known} rows, and now has more`);
+    if (wasWhole) diverge(total, `: it had ${known} rows, and now has more`);
     const id = idColumn === undefined ? null : idOf(row, idColumn);
     const first = journal.addRow(total, id, place, json);
     if (first !== undefined)
@@ -73,7 +81,7 @@ export async function takeIn(
         if (total === limit) return;
       }
     }
-    if (total < known) throw changed(`the input has changed: it had ${known} rows, and now has ${total}`);
+    if (total < known) diverge(total + 1, `: it had ${known} rows, and now has ${total}`);
     journal.set('isWhole', true);
   }
 

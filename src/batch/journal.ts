@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { chmodSync, rmSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import Database from 'better-sqlite3';
 import { asRookeryError, RookeryError } from '../protocol/errors.js';
@@ -42,6 +42,7 @@ function openDatabase(path: string): Database.Database {
     if (db.pragma('application_id', { simple: true }) !== APPLICATION_ID) {
       if (db.prepare('SELECT 1 FROM sqlite_schema').get()) throw new Error('it is some other database');
       db.exec(TABLES);
+      if (path) chmodSync(path, 0o600);
     }
     db.exec('COMMIT; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4096');
     return db;
@@ -99,13 +100,10 @@ export class Journal implements AsyncDisposable {
     }
   }
 
-  forgetRows(): void {
-    this.#db.exec(`DELETE FROM rows; DELETE FROM results; DELETE FROM facts WHERE name IN ('settings', 'isWhole')`);
-  }
-
-  forgetUsage(): void {
-    Object.assign(this.#usage, noUsage(), { costUsd: undefined });
-    this.set('usage', this.#usage);
+  /** Forgets rows and their results, from this one on. */
+  forgetRows(first: number): void {
+    for (const table of ['rows', 'results']) this.#sql(`DELETE FROM ${table} WHERE number >= ?`).run(first);
+    this.set('isWhole', false);
   }
 
   /** Runs that had no price count against a cap that is set later. */

@@ -46,7 +46,7 @@ export interface BatchOptions {
   maxCostUsd?: number | undefined;
   /** How long an outage is waited out before the job stops. Default: an hour. */
   maxPauseMs?: number | undefined;
-  /** Forgets earlier runs, and replaces whatever is at `out`. */
+  /** Replaces whatever is at `out`, and results that no longer fit the job. Those that still do are kept. */
   overwrite?: boolean | undefined;
   /** Stops the job, so that it can be resumed. */
   signal?: AbortSignal | undefined;

@@ -19,6 +19,7 @@ const PAUSE_MS = { least: 500, most: 15_000 };
 
 /** Sends every row that has no result, and journals what comes back. */
 export class Runner {
+  firstFailure: { id: string; error: RookeryError } | undefined;
   readonly #journal: Journal;
   readonly #task: Task;
   readonly #options: BatchOptions;
@@ -55,6 +56,7 @@ export class Runner {
   /** Resolves to what stopped the job, if any row is left. */
   async run(): Promise<RookeryError | undefined> {
     if (this.#remaining === 0) return;
+    await this.#report();
     const { provider, concurrency = 32, maxCostUsd, signal } = this.#options;
     const spent = this.#journal.usage.costUsd ?? 0;
     await using runtime = await Runtime.start({
@@ -79,7 +81,7 @@ export class Runner {
     if (signal?.aborted) interrupt();
 
     const ended = new AbortController();
-    const reporting = this.#guard(this.#report(ended.signal));
+    const reporting = this.#guard(this.#keepReporting(ended.signal));
     for (let pass = 1; pass <= PASSES && this.#remaining > 0 && !stop.signal.aborted; pass++) {
       const rows = this.#journal.pending(this.#total);
       await Promise.all(lanes.map((lane) => this.#guard(this.#work(lane, rows, pass === PASSES))));
@@ -96,12 +98,15 @@ export class Runner {
   }
 
   /** A row is counted for others to see only once it is on the disk. */
-  async #report(ended: AbortSignal): Promise<void> {
-    for (let isLast = false; !isLast; await sleep(REPORT_EVERY_MS, undefined, { signal: ended }).catch(() => {})) {
-      isLast = ended.aborted;
-      const { progress } = this;
-      await this.#journal.sync();
-      this.#options.onProgress?.(progress);
+  async #report(): Promise<void> {
+    const { progress } = this;
+    await this.#journal.sync();
+    this.#options.onProgress?.(progress);
+  }
+
+  async #keepReporting(ended: AbortSignal): Promise<void> {
+    for (let isRunning = true; isRunning; await this.#report()) {
+      isRunning = await sleep(REPORT_EVERY_MS, true, { signal: ended }).catch(() => false);
     }
   }
 
@@ -127,6 +132,7 @@ export class Runner {
       const blame = blameFor(error, request?.options?.model !== undefined);
       if (blame === 'row' || (blame === 'unclear' && isLastPass)) {
         if (blame === 'row' && error.status !== undefined) this.#outage = undefined;
+        this.firstFailure ??= { id, error };
         await this.#finish(number, 'failed', this.#task.failed(id, error), error);
         return;
       }

@@ -14,7 +14,7 @@ export function jsonSchemaOf(schema: Schema | undefined): JsonSchema | undefined
   }
 }
 
-/** Records what the results depend on, and throws if an earlier run had something else. */
+/** Records what the results depend on. Results that came from other settings are forgotten, or else this throws. */
 export function pinSettings(journal: Journal, options: BatchOptions): void {
   const values = {
     prompt: options.prompt,
@@ -31,7 +31,8 @@ export function pinSettings(journal: Journal, options: BatchOptions): void {
   );
   for (const [name, before] of Object.entries(journal.get('settings') ?? {})) {
     if (settings[name] === before) continue;
-    throw changed(`the ${name} has changed (it was ${before.length > 200 ? `${before.slice(0, 200)}…` : before})`);
+    if (options.overwrite || journal.rowCount() === 0) journal.forgetRows(1);
+    else throw changed(`the ${name} has changed (it was ${before.length > 200 ? `${before.slice(0, 200)}…` : before})`);
   }
   journal.set('settings', settings);
 }

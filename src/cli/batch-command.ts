@@ -76,6 +76,8 @@ export async function batchCommand(rows: string, flags: BatchCommandOptions): Pr
     },
   });
   process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+  const { firstFailure } = summary;
+  if (firstFailure) printer.say(`The first failure, with id ${firstFailure.id}: ${firstFailure.error.message}`);
   printer.say(describeSummary(summary, out));
   if (summary.stoppedBy) reportFailure(summary.stoppedBy);
   process.exitCode = summary.ok === summary.total ? EXIT.success : EXIT.failure;

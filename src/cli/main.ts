@@ -68,7 +68,7 @@ withModelOptions(program.command('batch'))
   .option('--max-cost <dollars>', 'stop before all runs of this job together spend more', number)
   .option('--max-pause-ms <ms>', 'stop when an outage has lasted this long (default: an hour)', number)
   .option('--dry-run', 'check the input, show the first prompt and an estimate, and send nothing')
-  .option('--overwrite', 'forget earlier runs, and replace the output')
+  .option('--overwrite', 'replace a file at --out, and results of a job that has changed')
   .action(async (rows, options) => (await import('./batch-command.js')).batchCommand(rows, options));
 
 program

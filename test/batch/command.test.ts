@@ -73,7 +73,7 @@ test('the exit status tells failed rows from bad input, and progress is plain li
   expect(bad).toMatchObject({ status: 2, stderr: expect.stringContaining("Its columns are: 'text'") });
   const { status, stderr } = await job.start(['-', ...PROMPT, '--price', '1,2'], { input }).ended;
   expect(status).toBe(1);
-  expect(stderr).toMatch(/^0\/2 rows, .*\n1 ok, 1 failed; \$0\.0\d+\./s);
+  expect(stderr).toMatch(/^0\/2 rows, .*with id 2: .*400.*\n1 ok, 1 failed; \$0\.0\d+\./s);
   expect(stderr).not.toContain('\u001b');
 });
 

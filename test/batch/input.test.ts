@@ -59,6 +59,15 @@ test('Windows-1252 is found after a long stretch of ASCII', async () => {
   expect(job.results()[1].input.text).toBe('café €');
 });
 
+test('a space after each separator is dropped, a stray line fails unsent, and totals are pointed out', async () => {
+  const job = await startJob();
+  const notices = [];
+  const input = job.file('a.csv', 'id, text\n1, a\nTotal, 1\nExported on Monday\n');
+  await job.run(input, { onNotice: (notice) => notices.push(notice) });
+  expect(job.results().map(({ reply }) => reply)).toEqual(['re: a', 're: 1', null]);
+  expect(notices).toEqual([expect.stringContaining('Row 3 looks like a row of totals')]);
+});
+
 test('a comma in a file of one column is text', async () => {
   const job = await startJob();
   await job.run(job.file('a.csv', 'text\nyes, please\nno, thanks, really\n'), { concurrency: 1 });
@@ -85,7 +94,8 @@ test.each([
   ['a.csv', 'id,text\n1,"a\n2,b\n3,"c"\n', 'Row 2 has a cell that opens with a quote'],
   ['a.csv', 'id,text\n', 'no rows'],
   ['a.csv', '', 'empty'],
-  ['a.jsonl', '{"id":1,"text":"a"}\n{"id":2,\n', 'Line 2'],
+  ['a.jsonl', '{"id":1,"text":"a"}\n{"id":2,\n', 'line 2'],
+  ['a.jsonl', '# id, text\n{"id":1,"text":"a"}\n', 'line 1'],
   ['a.json', '[{"id":1,"text":"a"},', 'breaks off after row 1'],
   ['a.json', '["a"]', 'Row 1 is not an object'],
   ['a.xlsx', 'not a zip', 'cannot be read'],

@@ -55,6 +55,22 @@ test('a changed job is refused with the reason, and the first can still go on', 
   expect(job.sent()).toHaveLength(3);
 });
 
+test('overwriting sends only what no longer fits', async () => {
+  const job = await startJob();
+  const edited = numbered(3).with(2, { text: 'edited' });
+  for (const [rows, prompt, sent] of [
+    [numbered(3), '{{text}}', 3],
+    [numbered(3), '{{text}}', 3],
+    [edited, '{{text}}', 4],
+    [[...edited, { text: 'more' }], '{{text}}', 5],
+    [numbered(2), '{{text}}', 5],
+    [numbered(2), '{{ text }}', 7],
+  ]) {
+    await job.run(rows, { prompt, overwrite: true });
+    expect([repliesOf(job), job.sent().length]).toEqual([echoes(rows), sent]);
+  }
+});
+
 test('a trial with a limit is not paid for again', async () => {
   const job = await startJob();
   await job.run(numbered(5), { limit: 2 });

@@ -16,6 +16,11 @@ function possibleHeaders(head: string) {
   });
 }
 
+/** For a file typed as `a, b, c`. */
+function withoutSpaces(cells: string[]): string[] {
+  return cells.map((cell, at) => (at > 0 && cell.startsWith(' ') ? cell.slice(1) : cell));
+}
+
 /** Reads delimited text. `head` is the start of the text's first chunk. */
 export async function* readCsv(head: string, text: AsyncIterable<string>, reading: Reading): RowGroups {
   const header = chooseHeader(possibleHeaders(head), reading.wanted);
@@ -23,6 +28,7 @@ export async function* readCsv(head: string, text: AsyncIterable<string>, readin
   // A list of one column has no separator, so a comma in it is text.
   const delimiter = header.cells.length > 1 ? header.delimiter : Papa.UNIT_SEP;
   const parser = new Papa.Parser({ delimiter, newline: '\n' });
+  const isSpaced = header.cells.slice(1).every((cell) => /^ \S/.test(cell));
   let place = header.place;
   let rest: string | undefined;
 
@@ -35,7 +41,8 @@ export async function* readCsv(head: string, text: AsyncIterable<string>, readin
       );
     }
     const skipped = place === header.place ? 1 : 0;
-    const rows = table.toRows(data.slice(skipped), place + skipped);
+    const lines = isSpaced ? data.map(withoutSpaces) : data;
+    const rows = table.toRows(lines.slice(skipped), place + skipped);
     place += data.length;
     rest = input.slice(meta.cursor);
     checkRowSize(rest.length, place);

@@ -35,7 +35,11 @@ function parseLine(line: string, place: number): SourceRow {
     }
     return toRow(value, place);
   } catch (thrown) {
-    throw asRookeryError(thrown, 'INVALID_INPUT', `Line ${place} must be one whole JSON object`);
+    throw asRookeryError(
+      thrown,
+      'INVALID_INPUT',
+      `The input must be an array of objects, or one whole object a line, and line ${place} is neither`,
+    );
   }
 }
 

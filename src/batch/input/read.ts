@@ -12,12 +12,13 @@ export type BatchInput = string | Readable | Iterable<object> | AsyncIterable<ob
 const HEAD_SIZE = 2 ** 16;
 const UNREAD_SPREADSHEETS = ['.xls', '.xlsb', '.ods', '.numbers'];
 
-async function* readBytes(bytes: Readable, isTable: boolean, reading: Reading): RowGroups {
+/** The extension says whether it is JSON. Failing that, the first character does. */
+async function* readBytes(bytes: Readable, extension: string, reading: Reading): RowGroups {
   const [head, text] = await peek(readText(bytes, reading), HEAD_SIZE);
   try {
-    const opening = isTable ? undefined : head.trimStart()[0];
-    if (opening === '{') yield* readJsonLines(text);
-    else if (opening === '[') yield* readJsonArray(text);
+    const opening = /^\.[ct]sv$/.test(extension) ? undefined : head.trimStart()[0];
+    if (opening === '[') yield* readJsonArray(text);
+    else if (opening === '{' || extension.includes('json')) yield* readJsonLines(text);
     else yield* (await import('./csv.js')).readCsv(head, text, reading);
   } finally {
     bytes.destroy();
@@ -28,7 +29,7 @@ async function* readFile(path: string, reading: Reading): RowGroups {
   const extension = extname(path).toLowerCase();
   if (UNREAD_SPREADSHEETS.includes(extension)) throw badInput(`Save ${path} as .xlsx or .csv first.`);
   if (extension === '.xlsx' || extension === '.xlsm') yield* (await import('./xlsx.js')).readXlsx(path, reading);
-  else yield* readBytes(createReadStream(path), extension === '.csv' || extension === '.tsv', reading);
+  else yield* readBytes(createReadStream(path), extension, reading);
 }
 
 async function* readObjects(objects: Iterable<object> | AsyncIterable<object>): RowGroups {
@@ -39,7 +40,7 @@ async function* readObjects(objects: Iterable<object> | AsyncIterable<object>): 
 export async function* readRows(input: BatchInput, reading: Reading): RowGroups {
   try {
     if (typeof input === 'string') yield* readFile(input, reading);
-    else if (input instanceof Readable && !input.readableObjectMode) yield* readBytes(input, false, reading);
+    else if (input instanceof Readable && !input.readableObjectMode) yield* readBytes(input, '', reading);
     else yield* readObjects(input);
   } catch (thrown) {
     throw asRookeryError(thrown, 'INVALID_INPUT', `${typeof input === 'string' ? input : 'The input'} cannot be read`);

@@ -4,6 +4,8 @@ import { badInput, type Reading, type SourceRow } from './source.js';
 /** How far down a header may be, under a title and notes. */
 export const HEADER_DEPTH = 30;
 
+const TOTAL = /^(grand |sub)?total:?$/i;
+
 const isFilled = (cell: string): boolean => cell.trim() !== '';
 
 /**
@@ -28,6 +30,7 @@ export function chooseHeader<Row extends { cells: string[] }>(rows: Row[], wante
 export class Table {
   readonly #names: string[];
   readonly #isNamed: boolean[];
+  #onTotal: (place: number) => void;
 
   constructor(header: string[], place: number, reading: Reading) {
     const names = header.map((cell) => cell.trim());
@@ -38,6 +41,10 @@ export class Table {
     const taken = new Set<string>();
     this.#names = names.map((name, at) => claimName(taken, name || `column ${at + 1}`));
     this.#isNamed = names.map(isFilled);
+    this.#onTotal = (at) => {
+      reading.onNotice(`Row ${at} looks like a row of totals, and is run like any other.`);
+      this.#onTotal = () => {};
+    };
     reading.onHeader(this.#names.filter((_, at) => this.#isNamed[at]));
     if (place > 1) reading.onNotice(`The header is row ${place}. What is above it is skipped.`);
   }
@@ -53,9 +60,12 @@ export class Table {
           `Row ${place + offset} has ${width} cells, and the header has ${this.#names.length}: ${this.#names.join(', ')}. Put quotes around a cell that holds the separator.`,
         );
       }
-      const named = this.#names.map((name, at) => [name, cells[at] ?? ''] as const);
+      // A line with no separator is a note or a broken row. It lacks the other columns, and so fails unsent.
+      const names = cells.length === 1 ? this.#names.slice(0, 1) : this.#names;
+      const named = names.map((name, at) => [name, cells[at] ?? ''] as const);
       const fields = Object.fromEntries(named.filter(([, cell], at) => this.#isNamed[at] || isFilled(cell)));
       rows.push({ fields, place: place + offset });
+      if (TOTAL.test(cells[0] ?? '')) this.#onTotal(place + offset);
     }
     return rows;
   }

@@ -25,11 +25,12 @@ function* inChunks(lines: Iterable<string>): Generator<Buffer> {
   yield Buffer.from(text);
 }
 
+/** JSON allows these in a string, but some readers of lines split at them. */
+const LINE_BREAKS = /[\u0085\u2028\u2029]/g;
+const escaped = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
 function* jsonLines(journal: Journal, task: Task): Generator<string> {
-  for (const row of journal.finished()) {
-    // Some readers of lines split at these.
-    yield `${task.line(...row).replace(/[\u0085\u2028\u2029]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`)}\n`;
-  }
+  for (const row of journal.finished()) yield `${task.line(...row).replace(LINE_BREAKS, escaped)}\n`;
 }
 
 /** The results file. It is replaced whole, and only if it is as this job left it. */
