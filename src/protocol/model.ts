@@ -46,8 +46,8 @@ export interface ReplySink {
   sent(): void;
   text(delta: string): void;
   reasoning(delta: string): void;
-  /** Output that is not text arrived, such as part of a tool call. */
-  progress(): void;
+  /** Output that is not text arrived, such as `size` more characters of a tool call. */
+  progress(size: number): void;
 }
 
 export type FinishReason = 'stop' | 'length' | 'content-filter';
@@ -83,12 +83,21 @@ export type FailureKind =
   | 'quota'
   /** The conversation does not fit the model's window. */
   | 'overflow'
-  /** The same request would fail again. */
+  /** The server will not take what is in the request, such as a message or an image. Nor, likely, would another. */
+  | 'refused'
+  /** The request's `maxOutputTokens` is more than this model allows. */
+  | 'output-limit'
+  /** This provider would fail again, whatever it was sent. */
   | 'permanent';
 
 /** Whether a request that got this status may work if it is sent again. */
 export function isPassingStatus(status: number): boolean {
   return status >= 500 ? status !== 501 && status !== 505 : [408, 409, 425, 498, 499].includes(status);
+}
+
+/** Whether this status blames the request itself. */
+export function isRefusalStatus(status: number | undefined): boolean {
+  return status === 400 || status === 415 || status === 422;
 }
 
 const CODES: Partial<Record<FailureKind, ErrorCode>> = { quota: 'QUOTA_EXHAUSTED', overflow: 'CONTEXT_OVERFLOW' };

@@ -1,5 +1,5 @@
 import { messageOf } from '../protocol/errors.js';
-import { type FailureKind, isPassingStatus, ModelFailure } from '../protocol/model.js';
+import { type FailureKind, isPassingStatus, isRefusalStatus, ModelFailure } from '../protocol/model.js';
 import type { Usage } from '../protocol/usage.js';
 import { type Complaint, readComplaint } from './complaint.js';
 import type { Fault } from './fault.js';
@@ -73,6 +73,7 @@ function kindOf(status: number | undefined, { words, labels }: Complaint, draft:
   if (mayBeRefusal && !NEEDS_RESPONSES.test(words)) {
     if (draft.dialect.learn(`${words} ${labels}`, draft.used, draft.request)) return 'adapted';
   }
+  if (isRefusalStatus(status)) return 'refused';
   return status === undefined || isPassingStatus(status) ? 'transient' : 'permanent';
 }
 

@@ -130,7 +130,7 @@ export abstract class ReplyBuilder {
 
   protected addProgress(size: number): void {
     this.grow(size);
-    this.sink.progress();
+    this.sink.progress(size);
   }
 
   /** Counts are running totals, so the last of each stands. The names of both APIs are read. */

@@ -10,8 +10,8 @@ const MAX_ADAPTATIONS = 8;
 const MAX_PROBES = 16;
 
 /** Whether a failure lies in what was sent, so that the same messages would fail again anywhere. */
-export function refusesContent({ kind, status = 0 }: ModelFailure): boolean {
-  return kind === 'overflow' || (kind === 'permanent' && [400, 413, 415, 422].includes(status));
+export function refusesContent({ kind }: ModelFailure): boolean {
+  return kind === 'overflow' || kind === 'refused';
 }
 
 /** Decides, for one model call to one provider, whether to try again. */

@@ -8,6 +8,7 @@ import {
   type FailureKind,
   type FinishReason,
   isPassingStatus,
+  isRefusalStatus,
   ModelFailure,
   type ModelReply,
   type ModelRequest,
@@ -168,5 +169,6 @@ function kindOf(code: unknown, status: number | undefined): FailureKind {
   if (code === 'CONTEXT_OVERFLOW') return 'overflow';
   if (code === 'QUOTA_EXHAUSTED' || status === 402) return 'quota';
   if (status === 429) return 'rate-limit';
+  if (isRefusalStatus(status)) return 'refused';
   return status !== undefined && isPassingStatus(status) ? 'transient' : 'permanent';
 }
