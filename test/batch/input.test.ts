@@ -53,6 +53,15 @@ test('any cells come back as they were, wherever the chunks split', async () => 
   }
 });
 
+test.each([
+  ['among much English', `${'and the thing of the '.repeat(500)}café`],
+  ['split between chunks', `${'a'.repeat(2 ** 16 - 6)}é`],
+])('UTF-8 is found from one accent %s', async (_, text) => {
+  const job = await startJob();
+  await job.run(job.file('a.csv', `text\n${text}\n`));
+  expect(job.sent()).toEqual([text]);
+});
+
 test('Windows-1252 is found after a long stretch of ASCII', async () => {
   const job = await startJob();
   await job.run(job.file('a.csv', Buffer.from(`text\n${'a'.repeat(200_000)}\ncaf\xe9 \x80\n`, 'latin1')));

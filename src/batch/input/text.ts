@@ -6,7 +6,11 @@ const CONFIDENT = 60;
 
 async function encodingOf(bytes: Uint8Array, { onNotice }: Reading): Promise<string> {
   const { analyse } = await import('chardet');
-  const name = analyse(bytes).find(({ confidence }) => confidence >= CONFIDENT)?.name ?? 'windows-1252';
+  const matches = analyse(bytes);
+  // A code page scores by language, so on plain English it outranks valid UTF-8 that has few accents.
+  const match =
+    matches.find(({ name }) => name === 'UTF-8') ?? matches.find(({ confidence }) => confidence >= CONFIDENT);
+  const name = match?.name ?? 'windows-1252';
   if (!name.startsWith('UTF')) onNotice(`The input is not UTF-8, and is read as ${name}. --encoding names another.`);
   return name;
 }
