@@ -13,7 +13,7 @@ export const run: Scenario = async ({ quick, baseUrl }) => {
   const chunks = quick ? 4 : 40;
   const replyMs = FIRST_TOKEN_MS + (chunks - 1) * CHUNK_DELAY_MS;
   await callMock('configure', { latencyMs: FIRST_TOKEN_MS, chunkDelayMs: CHUNK_DELAY_MS, chunks, textOnly: true });
-  const { sent, ok, ttftMs, chunkGapMs, client } = await loadTest({
+  const { sent, ok, ttftMs, chunkGapMs, calls, client, timeline } = await loadTest({
     provider: { baseUrl, apiKey: API_KEY, model: MODEL },
     concurrency: streams,
     warmupMs: replyMs,
@@ -25,6 +25,6 @@ export const run: Scenario = async ({ quick, baseUrl }) => {
   assert.equal(peakOpen, streams, 'Not every stream was open at once.');
   return {
     figures: { loadTtftError: 100 * Math.abs(Number(ttftMs.p50) / FIRST_TOKEN_MS - 1) },
-    details: { sent, peakOpen, ttftMs, chunkGapMs, client },
+    details: { sent, peakOpen, ttftMs, callTtftMs: calls.ttftMs, chunkGapMs, client, timeline },
   };
 };

@@ -36,6 +36,7 @@ async function readColumn(path: string, column: string, reading: Reading): Promi
   for await (const rows of readRows(path, reading)) {
     for (const { fields, place } of rows) {
       const cell = fieldOf(fields, column);
+      if (cell === null) continue;
       if (typeof cell !== 'string') {
         const columns = Object.keys(fields).join(', ');
         throw badInput(

@@ -121,7 +121,7 @@ describe('--prompts', () => {
   test.each([
     ['lines.txt', Buffer.from('\ufeffCafé, please\r\n\r\nTea\r\n', 'utf16le'), []],
     ['rows.csv', 'Our prompts\n\nid; Prompt \n1;Café, please\n2;\n3;Tea\n', []],
-    ['rows.jsonl', '{"text":"Café, please"}\n{"text":"Tea"}', ['--prompt-column', 'text']],
+    ['rows.jsonl', '{"text":"Café, please"}\n{"text":null}\n{"text":"Tea"}', ['--prompt-column', 'text']],
   ])('reads %s', async (name, content, flags) => {
     expect((await send(name, content, ...flags)).messages).toEqual(['Café, please', 'Tea', 'Café, please']);
   });

@@ -88,12 +88,12 @@ describe('times', () => {
   });
 
   test('a slow server is not blamed on the client, and its slow requests are no part of goodput', async () => {
-    const { run } = await startTarget(({ index }) => ({ ...REPLY, latencyMs: index < 3 ? 1500 : 0 }));
-    const report = await run({ concurrency: 4, requests: 4, targets: { ttftMs: 1400 } });
+    const { run } = await startTarget(({ index }) => ({ ...REPLY, latencyMs: index < 3 ? 3000 : 0 }));
+    const report = await run({ concurrency: 4, requests: 4, targets: { ttftMs: 2900 } });
     expect(report).toMatchObject({ ok: 4, goodShare: 0.25, client: { wasBottleneck: false } });
     expect(report.goodput).toBeCloseTo(report.achievedRate / 4, 2);
-    expect(report.ttftMs.p25).toBeLessThan(1400);
-    expect(report.ttftMs.p50).toBeGreaterThanOrEqual(1495);
+    expect(report.ttftMs.p25).toBeLessThan(2900);
+    expect(report.ttftMs.p50).toBeGreaterThanOrEqual(2995);
   });
 });
 

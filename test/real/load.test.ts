@@ -9,8 +9,7 @@ beforeAll(async () => {
 afterAll(() => llama?.close());
 
 async function load(flags: string) {
-  // llama-server closes each connection that it has offered to keep, so a request can meet one as it closes.
-  const common = `--base-url ${llama.baseUrl} --model tiny --max-retries 3 --seed 1 --input-tokens 24 --json`;
+  const common = `--base-url ${llama.baseUrl} --model tiny --seed 1 --input-tokens 24 --json`;
   const { status, stdout, stderr } = await runNode(['dist/cli.js', 'load', ...`${common} ${flags}`.split(' ')]);
   expect(stderr).not.toContain('rookery:');
   return { status, ...JSON.parse(stdout) };
@@ -19,6 +18,7 @@ async function load(flags: string) {
 test(`times a real stream, and takes the server's own token counts`, async () => {
   const report = await load('--rate 20 --requests 8 --output-tokens 16 --extra-body {"ignore_eos":true,"seed":1}');
   expect(report).toMatchObject({ status: 0, sent: 8, ok: 8, calls: { outputTokens: { min: 16, max: 16 } } });
+  expect(report.usage.estimated).toBeUndefined();
   expect(report.tpotMs.count).toBeGreaterThan(0);
   expect(report.latencyMs.p50).toBeGreaterThan(report.ttftMs.p50);
 });

@@ -7,7 +7,7 @@ import { CLIENT_LIMIT } from './recorder.js';
 /** Lag matters once it is both long enough to tell from a timer's jitter, and a real part of the first-token time. */
 const LAG_LIMITS = [
   { statistic: 'p50', leastMs: 10, share: 0.05 },
-  { statistic: 'p99', leastMs: 50, share: 0.2 },
+  { statistic: 'p99', leastMs: 50, share: 0.1 },
 ] as const;
 const BUSY_CPU_SHARE = 0.9;
 const CLIENT_FAULTS = [
@@ -70,8 +70,6 @@ export function notesOn(figures: Figures, settings: Settings): string[] {
     offersTool(settings) &&
       mayRefuseTools &&
       `If the errors come from the server's handling of tools, use the tool mode 'text'.`,
-    errors.some(({ cause }) => cause === 'UND_ERR_SOCKET') &&
-      'The server closed some connections early. If it closes ones that it had offered to keep open, allow a retry.',
     compacted > 0 &&
       `In ${n(compacted)} requests the conversation outgrew the model's window, and was summarised by an extra model call.`,
     ok > 0 &&
