@@ -55,7 +55,7 @@ export interface Interval {
   maxTtftMs: number | null;
 }
 
-/** What the server's model calls came to. A request with tool rounds makes several. */
+/** The model calls of the requests that succeeded. One with tool rounds makes several. */
 export interface CallFigures {
   count: number;
   /** Attempts that were made again. */

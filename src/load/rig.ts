@@ -1,9 +1,10 @@
 import { availableParallelism } from 'node:os';
 import { type Agent, Runtime } from '../index.js';
+import { messageOf } from '../protocol/errors.js';
 import { clientTroubles, notesOn } from './measure/caveats.js';
 import { Recorder } from './measure/recorder.js';
 import type { Settings } from './options.js';
-import type { LoadReport, ReportedSettings } from './report.js';
+import type { LoadReport, Progress, ReportedSettings } from './report.js';
 import { withErrorLimit } from './thresholds.js';
 import { Clock } from './traffic/clock.js';
 import { Conversation, lookUp, offersTool } from './traffic/conversation.js';
@@ -57,7 +58,7 @@ export class Rig implements AsyncDisposable {
     using clock = new Clock(signal);
     const cast = { agent: this.#agent, texts: this.#texts, clock, settings };
     const recorder = new Recorder(settings);
-    const ticker = onProgress && setInterval(() => onProgress(recorder.progress()), PROGRESS_MS);
+    const ticker = onProgress && setInterval(notify, PROGRESS_MS, onProgress, recorder);
     const generator = new TrafficGenerator(cast, recorder, () => new Conversation(cast, this.#conversations++));
     await generator.run().finally(() => clearInterval(ticker));
 
@@ -78,6 +79,15 @@ export class Rig implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.#runtime.close({ drainMs: 0 });
+  }
+}
+
+/** A listener that fails must not cost a long test its report. */
+async function notify(onProgress: (progress: Progress) => unknown, recorder: Recorder): Promise<void> {
+  try {
+    await onProgress(recorder.progress());
+  } catch (thrown) {
+    process.emitWarning(`onProgress threw: ${messageOf(thrown)}`, 'RookeryWarning');
   }
 }
 

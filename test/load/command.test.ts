@@ -44,7 +44,10 @@ test('neither retries nor slows down, and exits 1 only on a threshold or if noth
     index % 2 === 0 ? { status: 429, headers: { 'retry-after': '55' } } : REPLY,
   );
   const two = ['--concurrency', '1', '--requests', '2'];
-  expect((await load(mock, ...two)).status).toBe(0);
+  expect(await load(mock, ...two)).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('1 of 2 requests failed'),
+  });
   expect(await load(mock, ...two, '--threshold', 'errorRate<0.1')).toMatchObject({
     status: 1,
     stdout: expect.stringContaining('Failed: errorRate < 0.1.'),

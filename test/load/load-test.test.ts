@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Runtime } from 'rookery';
 import { loadTest } from 'rookery/load';
@@ -47,6 +48,19 @@ describe('load', () => {
     expect(first.messages.length).toBeLessThan(160);
     expect(new Set(first.messages.map(({ length }) => length)).size).toBeGreaterThan(10);
     expect((await traffic(undefined)).messages.filter((text) => first.messages.includes(text))).toEqual([]);
+  });
+
+  test('tells its progress, and a listener that throws is only a warning', async () => {
+    const { passed, open } = gate();
+    const { run } = await startTarget(() => passed.then(() => REPLY));
+    const warned = once(process, 'warning');
+    const onProgress = (progress) => {
+      open(progress);
+      throw new Error('Oops');
+    };
+    expect((await run({ concurrency: 2, requests: 2, onProgress })).ok).toBe(2);
+    expect(await passed).toMatchObject({ sent: 2, ok: 0, open: 2 });
+    expect((await warned)[0].message).toBe('onProgress threw: Oops');
   });
 
   test('runs beside the runtime of its host', async () => {

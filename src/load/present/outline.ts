@@ -70,7 +70,7 @@ function factsOf(report: LoadReport): Outline['facts'] {
       `${n(report.goodput)} a second; ${formatShare(report.goodShare)} met the targets`,
     ],
     ['Tokens a second', `${n(report.inputTokensPerSecond)} in, ${n(report.outputTokensPerSecond)} out`],
-    [
+    ok > 0 && [
       'Model calls',
       `${n(calls.count)}, averaging ${n(calls.inputTokens.mean)} tokens in and ${n(calls.outputTokens.mean)} out${cached}`,
     ],
@@ -128,12 +128,13 @@ function tablesOf(report: LoadReport): Table[] {
   ].filter(({ rows }) => rows.length > 0);
 }
 
-function verdictOf({ interrupted, ok, thresholds }: LoadReport): string {
+function verdictOf({ interrupted, sent, ok, failed, thresholds }: LoadReport): string {
   const missed = thresholds.filter(({ passed }) => !passed).map(({ threshold }) => threshold);
   if (interrupted) return 'Interrupted.';
   if (ok === 0) return 'Failed: no request succeeded.';
   if (missed.length > 0) return `Failed: ${missed.join(', ')}.`;
-  return thresholds.length > 0 ? 'Passed every threshold.' : 'Finished.';
+  if (thresholds.length > 0) return 'Passed every threshold.';
+  return failed > 0 ? `Finished, and ${n(failed)} of ${n(sent)} requests failed.` : 'Finished.';
 }
 
 function testOutline(report: LoadReport): Outline {
