@@ -78,7 +78,7 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
       this.#useKey((await ask()) ?? '');
     } catch (thrown) {
       const cause = safeCause(thrown, redactor(this.#channel.endpoint, undefined));
-      this.#fail(new ModelFailure('permanent', `The 'apiKey' function failed: ${cause.message}`, { cause }));
+      this.#fail(new ModelFailure('transient', `The 'apiKey' function failed: ${cause.message}`, { cause }));
     }
   }
 

@@ -1,7 +1,8 @@
 import { messageOf } from '../protocol/errors.js';
-import { type FailureKind, isPassingStatus, isRefusalStatus, ModelFailure } from '../protocol/model.js';
+import { isPassingStatus, ModelFailure } from '../protocol/model.js';
 import type { Usage } from '../protocol/usage.js';
 import { type Complaint, readComplaint } from './complaint.js';
+import { kindOf, NEEDS_RESPONSES, windowOf } from './failure-kind.js';
 import type { Fault } from './fault.js';
 import { retryAfterMs } from './retry-after.js';
 import type { Draft } from './wire.js';
@@ -21,30 +22,6 @@ export interface ErrorHead {
   headers: Record<string, string>;
 }
 
-const QUOTA_LABELS = /insufficient_(quota|balance|credit|funds)|billing_|exceeded_current_quota|PerDay/i;
-const QUOTA_WORDS = /credit balance is too low|insufficient (balance|credits|funds)/i;
-const OVERFLOW_LABELS = /context_(length|window|size)|exceed_context|(prompt|input)_too_long|request_too_large/i;
-const OVERFLOW_WORDS = new RegExp(
-  [
-    'maximum (context|prompt|input|model|sequence) (length|size|window)',
-    'context[ _](length|size|window|limit).{0,40}(exceed|overflow|only|too )',
-    '(exceed|overflow|(longer|greater|larger) than|too (long|large) for).{0,60}(context|max_model_len|token limit)',
-    '(prompt|input|conversation|messages?) (is |are |was )?too (long|large)',
-    '(input|prompt) (token count|tokens|length).{0,40}exceed',
-    'too many (input |prompt )?tokens',
-    'reduce the length of the (messages|prompt|input)',
-    'tokens \\+ .?max_new_tokens.? must be',
-  ].join('|'),
-  'i',
-);
-const WINDOW_SIZES = [
-  /(?:context|prompt|model|sequence)[ _](?:length|size|window|limit)(?: is| of|:)?(?: only)? \(?(\d[\d,]{2,})/i,
-  /(?:> |with )(\d{3,}) maximum/i,
-  /(?:allowed|limit(?: is| of|:)?|must be <=) \(?(\d[\d,]{2,})/i,
-];
-const NEEDS_RESPONSES =
-  /v1\/responses|responses (api|endpoint)|tools with reasoning|reasoning\w* .{0,40}with .{0,12}tools/i;
-
 /** The status that an error inside a 200 stands for, when it names none. */
 const IMPLIED_STATUS: [RegExp, number][] = [
   [/rate.?limit|too.many.requests|resource.exhausted/i, 429],
@@ -58,29 +35,6 @@ const ADVICE: Partial<Record<number, string>> = {
   405: "Check 'baseUrl'.",
   407: "Put the proxy's user and password in its URL.",
 };
-
-/** The structured fields decide first, since servers use the same sentence for different faults. */
-function kindOf(status: number | undefined, { words, labels }: Complaint, draft: Draft): FailureKind {
-  if (status === 402 || QUOTA_LABELS.test(labels)) return 'quota';
-  if (status === 401 || /API_KEY_INVALID|invalid_api_key/.test(labels)) return 'auth';
-  if (OVERFLOW_LABELS.test(labels)) return 'overflow';
-  if (status === 429) return 'rate-limit';
-  if (QUOTA_WORDS.test(words)) return 'quota';
-  if (status === 413 || OVERFLOW_WORDS.test(words)) return 'overflow';
-  if (status === 403) return 'auth';
-  if (/tool_use_failed|output_parse_failed|json_validate_failed/.test(labels)) return 'transient';
-  const mayBeRefusal = status === 400 || status === 422 || (status === 500 && /support/i.test(words));
-  if (mayBeRefusal && !NEEDS_RESPONSES.test(words)) {
-    if (draft.dialect.learn(`${words} ${labels}`, draft.used, draft.request)) return 'adapted';
-  }
-  if (isRefusalStatus(status)) return 'refused';
-  return status === undefined || isPassingStatus(status) ? 'transient' : 'permanent';
-}
-
-function windowOf({ contextTokens, words }: Complaint): number | undefined {
-  const named = WINDOW_SIZES.map((pattern) => pattern.exec(words)?.[1]).find(Boolean);
-  return contextTokens ?? (named ? Number(named.replaceAll(',', '')) : undefined);
-}
 
 function adviceFor(status: number | undefined, { words }: Complaint, head: ErrorHead | undefined, attempt: Attempt) {
   if (head && head.status < 400) {
