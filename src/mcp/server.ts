@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { LIMITS } from '../protocol/limits.js';
 import { is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
 
 export interface McpOptions {
@@ -20,6 +21,8 @@ export interface McpOptions {
   startTimeoutMs?: number | undefined;
   /** For one call. Default: ten minutes. */
   timeoutMs?: number | undefined;
+  /** In characters. A longer result is clipped. Default: 100,000. */
+  maxResultLength?: number | undefined;
 }
 
 export interface McpStdioOptions extends McpOptions {
@@ -55,6 +58,7 @@ export interface McpServer {
   readonly idleMs: number;
   readonly startTimeoutMs: number;
   readonly timeoutMs: number;
+  readonly maxResultLength: number;
 }
 
 export interface StdioAddress {
@@ -112,6 +116,7 @@ const COMMON_RULES: Rules<McpOptions> = {
   idleMs: is.delay(),
   startTimeoutMs: is.delay(),
   timeoutMs: is.delay(),
+  maxResultLength: is.integer(1, LIMITS.toolResultSize),
 };
 
 const checkStdio = optionChecker<McpStdioOptions>('McpServer.stdio', {
@@ -144,7 +149,7 @@ const checkHttp = optionChecker<McpHttpOptions>('McpServer.http', {
 
 function register(options: McpOptions, target: string, address: Address): McpServer {
   const { name, allowTools, denyTools = [], readTools = [], writeTools = [], perAgent = false } = options;
-  const { idleMs = 300_000, startTimeoutMs = 60_000, timeoutMs = 600_000 } = options;
+  const { idleMs = 300_000, startTimeoutMs = 60_000, timeoutMs = 600_000, maxResultLength = 100_000 } = options;
   const server: McpServer = Object.freeze({
     name,
     transport: address.transport,
@@ -157,6 +162,7 @@ function register(options: McpOptions, target: string, address: Address): McpSer
     idleMs,
     startTimeoutMs,
     timeoutMs,
+    maxResultLength,
   });
   addresses.set(server, address);
   return server;

@@ -30,6 +30,7 @@ export type ErrorCode =
   | 'INVALID_SKILL'
   | 'INVALID_INPUT'
   | 'OUTPUT_CONFLICT'
+  | 'MCP_FAILED'
   | 'INTERNAL';
 
 export interface ErrorDetails {

@@ -1,0 +1,106 @@
+import type { Address } from './server.js';
+
+const MASK = '[redacted]';
+/** A shorter value, such as "1" or "dev", is no credential, and is masked only where it stands as a word. */
+const SHORT = 8;
+/** A function's newest values. Enough for any that a request under way can have sent. */
+const ROTATED_KEPT = 64;
+
+const CREDENTIAL_NAME = /auth|key|token|secret|passw|pwd$|credential|cookie|^sig|(^|_)(pat|pass)$/i;
+/** A long run of letters and digits, mixed. */
+const TOKEN = /^(?=.*\d)(?=.*[a-z])[\w.+=~-]{20,}$/i;
+
+type Named = [name: string, value: string];
+
+function namedValues(address: Address): Named[] {
+  if (address.transport === 'stdio') {
+    const args = address.args.map((arg, at, all): Named => {
+      const [, flag, value] = /^(-[\w-]+)=(.*)$/s.exec(arg) ?? [];
+      const before = all[at - 1] ?? '';
+      return [flag ?? (before.startsWith('-') ? before : ''), value ?? arg];
+    });
+    // Most arguments are paths and words that an error needs.
+    return [
+      ...Object.entries(address.env),
+      ...args.filter(([name, value]) => isCredential(name, value) || passwordIn(value)),
+    ];
+  }
+  const { url, headers } = address;
+  const segments = url.pathname.split('/').filter((segment) => TOKEN.test(segment));
+  return [...Object.entries(headers), ...url.searchParams, ...segments.map((segment): Named => ['', segment])];
+}
+
+function isCredential(name: string, value: string): boolean {
+  return value.length >= SHORT && (CREDENTIAL_NAME.test(name) || TOKEN.test(value));
+}
+
+function passwordIn(value: string): string {
+  return URL.canParse(value) ? new URL(value).password : '';
+}
+
+function masker(values: string[]): (text: string) => string {
+  const forms = values.flatMap((value) => [
+    value,
+    encodeURIComponent(value.toWellFormed()),
+    new URLSearchParams({ v: value }).toString().slice(2),
+    JSON.stringify(value).slice(1, -1),
+  ]);
+  const patterns = [...new Set(forms)]
+    .filter((form) => form !== '')
+    .sort((a, b) => b.length - a.length)
+    .map((form) => {
+      const literal = form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+      return form.length < SHORT ? `(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])` : literal;
+    });
+  const pattern = new RegExp(patterns.join('|'), 'g');
+  return (text) => (patterns.length > 0 ? text.replace(pattern, MASK) : text);
+}
+
+/** Takes what the host gave a server back out of that server's words. */
+export class Secrets {
+  readonly #address: Address;
+  readonly #rotated = new Map<string, string>();
+  #maskers: Record<'all' | 'credentials', (text: string) => string> | undefined;
+
+  constructor(address: Address) {
+    this.#address = address;
+  }
+
+  /** Adds the headers that the host's function gave. */
+  learn(headers: Record<string, string>): void {
+    for (const [name, value] of Object.entries(headers)) {
+      if (!this.#rotated.delete(value)) this.#maskers = undefined;
+      this.#rotated.set(value, name);
+      if (this.#rotated.size > ROTATED_KEPT) this.#rotated.delete(this.#rotated.keys().next().value as string);
+    }
+  }
+
+  /** For errors and logs. */
+  hideAll(text: string): string {
+    return this.#build().all(text);
+  }
+
+  /** For results, which masking a setting such as a folder or a region would make wrong. */
+  hideCredentials(text: string): string {
+    return this.#build().credentials(text);
+  }
+
+  #build(): Record<'all' | 'credentials', (text: string) => string> {
+    if (this.#maskers) return this.#maskers;
+    const given = [
+      ...namedValues(this.#address),
+      ...Array.from(this.#rotated, ([value, name]): Named => [name, value]),
+    ];
+    const named = given.flatMap(([name, value]): Named[] => [
+      [name, value.trim()],
+      // A server may quote "Bearer abc" without its scheme.
+      [name, value.trim().replace(/^(bearer|basic|token) +/i, '')],
+      ['password', passwordIn(value)],
+    ]);
+    this.#maskers = {
+      all: masker(named.map(([, value]) => value)),
+      credentials: masker(named.filter(([name, value]) => isCredential(name, value)).map(([, value]) => value)),
+    };
+    return this.#maskers;
+  }
+}
