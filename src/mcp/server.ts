@@ -84,9 +84,15 @@ export function addressOf(server: McpServer): Address {
   return addresses.get(server) as Address;
 }
 
-export const isMcpServer = rule('made by McpServer.stdio() or McpServer.http()', (value) =>
-  addresses.has(value as McpServer),
-);
+const isMcpServer = rule('made by McpServer.stdio() or McpServer.http()', (value) => addresses.has(value as McpServer));
+
+const areServers = is.arrayOf(isMcpServer);
+
+/** Two of one name would have tools of one name. */
+export const isMcpServers = rule(`${areServers.expected}, and no two of one name`, (value) => {
+  const servers = value as McpServer[];
+  return areServers.test(value) && new Set(servers.map(({ name }) => name)).size === servers.length;
+});
 
 export const isHeaders = rule('an object of valid HTTP headers', (value) => {
   try {

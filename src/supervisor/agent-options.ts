@@ -1,4 +1,5 @@
 import { type Access, isAccess } from '../access/access.js';
+import { isMcpServers, type McpServer } from '../mcp/server.js';
 import { is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
 import { isJail, type JailOptions } from '../tools/shell/options.js';
 import { isWeb, type WebOptions } from '../tools/web/options.js';
@@ -62,6 +63,8 @@ export interface AgentSettings extends CommonSettings {
   jail?: JailOptions | undefined;
   /** For `web_fetch`, which an agent has only with the `web` tool group. */
   web?: WebOptions | undefined;
+  /** The MCP servers whose tools it has. */
+  mcp?: readonly McpServer[] | undefined;
   /** A folder of `SKILL.md` bundles. */
   skillsDir?: string | undefined;
   /** Also offers the skills in the user's home folder. */
@@ -109,6 +112,7 @@ export const SETTINGS_RULES: Rules<AgentSettings> = {
   sandbox: is.oneOf('none', 'readonly', 'sandboxed'),
   jail: isJail,
   web: isWeb,
+  mcp: isMcpServers,
   skillsDir: is.text,
   includeUserSkills: is.boolean,
   peers: is.arrayOf(agentId),

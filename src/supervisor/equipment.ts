@@ -12,6 +12,8 @@ import { Toolbox } from './tools/toolbox.js';
 /** What each subsystem adds to a turn. Its code is loaded by the first turn that needs it. */
 function supplies(outfit: Outfit, holder: Holder, signal: AbortSignal): Promise<Equipment>[] {
   const supplied: Promise<Equipment>[] = [];
+  for (const server of (outfit.domains.includes('mcp') && outfit.options.mcp) || [])
+    supplied.push(import('../mcp/index.js').then(({ equipMcp }) => equipMcp(server, holder, signal)));
   // Each subsystem adds its line here, as in:
   // if (outfit.toolGroups.includes('files')) supplied.push(import('../tools/files/index.js').then(({ FILE_TOOLS }) => ({ tools: FILE_TOOLS })));
   // Agent options are in `outfit.options`. For mcp and skills, also check `outfit.domains`.

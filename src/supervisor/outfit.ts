@@ -18,6 +18,7 @@ export const OUTFIT_OPTIONS = [
   'sandbox',
   'jail',
   'web',
+  'mcp',
   'skillsDir',
   'includeUserSkills',
   'peers',
@@ -38,6 +39,7 @@ export interface Outfit {
 
 /** The option that asks for each subsystem. */
 const ASKS_FOR: [keyof OutfitOptions, Domain][] = [
+  ['mcp', 'mcp'],
   ['skillsDir', 'skills'],
   ['includeUserSkills', 'skills'],
   ['peers', 'agents'],
