@@ -3,6 +3,7 @@ import { inMiB, LIMITS } from '../protocol/limits.js';
 import { isObject } from '../protocol/options.js';
 import type { ListedTool } from './catalog.js';
 import { Fault } from './faults.js';
+import { checkableSchema } from './input-schema.js';
 import type { Secrets } from './secrets.js';
 
 const MAX_PAGES = 1000;
@@ -15,7 +16,7 @@ function toListed(tool: unknown): ListedTool | undefined {
   return {
     name,
     description: typeof description === 'string' ? description : '',
-    input: { type: 'object', ...(isObject(inputSchema) && inputSchema) },
+    input: checkableSchema(inputSchema),
     isReadOnly: isObject(annotations) && annotations.readOnlyHint === true,
   };
 }

@@ -6,9 +6,8 @@ const SHORT = 8;
 /** A function's newest values. Enough for any that a request under way can have sent. */
 const ROTATED_KEPT = 64;
 
-const CREDENTIAL_NAME = /auth|key|token|secret|passw|pwd$|credential|cookie|^sig|(^|_)(pat|pass)$/i;
-/** A long run of letters and digits, mixed. */
-const TOKEN = /^(?=.*\d)(?=.*[a-z])[\w.+=~-]{20,}$/i;
+const CREDENTIAL_NAME = /auth(?!or)|authoriz|key|token|secret|passw|credential|cookie|^sig|[_-](pat|pass|pwd)$/i;
+const LONG = 20;
 
 type Named = [name: string, value: string];
 
@@ -26,12 +25,18 @@ function namedValues(address: Address): Named[] {
     ];
   }
   const { url, headers } = address;
-  const segments = url.pathname.split('/').filter((segment) => TOKEN.test(segment));
-  return [...Object.entries(headers), ...url.searchParams, ...segments.map((segment): Named => ['', segment])];
+  const segments = url.pathname.split('/').filter((segment) => segment.length >= LONG && /\d/.test(segment));
+  return [...Object.entries(headers), ...url.searchParams, ...segments.map((segment): Named => ['token', segment])];
 }
 
 function isCredential(name: string, value: string): boolean {
-  return value.length >= SHORT && (CREDENTIAL_NAME.test(name) || TOKEN.test(value));
+  return value.length >= SHORT && (CREDENTIAL_NAME.test(name) || looksRandom(value));
+}
+
+/** Whether it has a long, unbroken run of letters and digits, mixed, and is no path or sentence. */
+function looksRandom(value: string): boolean {
+  const isRandom = (run: string): boolean => run.length >= LONG && /\d/.test(run) && /\D/.test(run);
+  return !/[\s/]/.test(value) && value.split(/[^a-z\d]/i).some(isRandom);
 }
 
 function passwordIn(value: string): string {

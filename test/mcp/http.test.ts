@@ -96,7 +96,7 @@ test('a headers function is asked for each request, and what it gave stays out o
   );
   const { url, requests } = await httpFixture({ intercept });
   let count = 0;
-  const headers = async () => ({ Authorization: `Bearer rotating-${count++}` });
+  const headers = async () => ({ Authorization: `Bearer rotating-${count++}\n` });
   const { agent } = await startWith(McpServer.http({ name: 's', url, headers }));
   const results = await callAll(agent, [['s__save'], ['s__echo', { text: 'It was rotating-0' }]]);
   expect(results).toEqual([expect.stringMatching(/401: Bad \[redacted\]. The tool did not run/), 'It was [redacted]']);

@@ -26,7 +26,6 @@ test.each([
   ['http', { name: 'a', url: 'ftp://hush' }, "'url' must be"],
   ['http', { name: 'a', url: 'https://me:hush@example.test' }, 'no user or password'],
   ['http', { name: 'a', url: 'https://example.test', headers: { a: 'hush\r\nb: c' } }, "'headers' must be"],
-  ['http', { name: 'a', url: 'https://example.test', headers: { a: 'hush\n' } }, "'headers' must be"],
   ['http', { name: 'a', url: 'https://example.test', headers: new Headers({ a: 'hush' }) }, "'headers' must be"],
 ])('McpServer.%s refuses %j', async (kind, options, message) => {
   const error = await failure(() => McpServer[kind](options));
@@ -59,7 +58,7 @@ test('the SDK is not loaded until a turn needs it', async () => {
     import { register } from 'node:module';
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)});
     const { McpServer, Provider, Runtime } = await import('rookery');
-    const runtime = await Runtime.start({ provider: Provider.custom({ model: 'm', generate: () => 'plain' }) });
+    const runtime = await Runtime.start({ provider: Provider.custom({ model: 'm', generate: () => ({ text: 'plain' }) }) });
     const agent = runtime.agent({ id: 'a', mcp: [McpServer.stdio({ name: 's', command: 'true' })] });
     console.log((await runtime.agent({ id: 'b' }).run('Hi')).reply);
     await agent.run('Hi').catch((error) => console.log(error.message));

@@ -49,14 +49,21 @@ test('an idle server is closed, a busy one is not, and the next use starts anoth
 test('a server gets a few variables and its own, and its credentials stay out of the transcript', async () => {
   vi.stubEnv('HOST_SECRET', 'of-the-host');
   onTestFinished(() => void vi.unstubAllEnvs());
-  const env = { API_TOKEN: 'hush "hush"', DB: 'postgres://me:open-sesame@db/x', REGION: 'europe-west' };
+  const settings = { GIT_AUTHOR_NAME: 'The Clerk', PROJECT: 'my-cloud-project-123456', PWD: '/srv/documents' };
+  const env = {
+    API_TOKEN: 'hush "hush"',
+    DB: 'postgres://me:open-sesame@db/x',
+    GH: `x_${'a1'.repeat(12)}`,
+    ...settings,
+  };
   const { agent } = await startWith(stdioFixture({ env }).server);
   const seenEnv = JSON.parse(await call(agent, 's__env'));
   expect(seenEnv).toMatchObject({
     PATH: process.env.PATH,
     API_TOKEN: '[redacted]',
     DB: 'postgres://me:[redacted]@db/x',
-    REGION: 'europe-west',
+    GH: '[redacted]',
+    ...settings,
   });
   expect(seenEnv).not.toHaveProperty('HOST_SECRET');
   expect(await call(agent, 's__refuse', { text: 'Bad open-sesame' })).toMatch(/Bad \[redacted\]\.$/);

@@ -16,7 +16,9 @@ export function script({ lastUserText, toolResults, body }) {
   const calls = JSON.parse(lastUserText);
   if (calls.length === 0) return JSON.stringify(body.tools?.map((tool) => tool.function.name) ?? []);
   const next = calls[toolResults.length];
-  return next ? { toolCalls: [{ name: next[0], arguments: JSON.stringify(next[1] ?? {}) }] } : JSON.stringify(toolResults);
+  return next
+    ? { toolCalls: [{ name: next[0], arguments: JSON.stringify(next[1] ?? {}) }] }
+    : JSON.stringify(toolResults);
 }
 
 export async function callAll(agent, calls, options?) {

@@ -74,6 +74,14 @@ test.each([
   expect(await call(agent, 's__echo', { text: 'word' })).toBe('word');
 });
 
+test('the rest of a schema is still checked before a call is sent', async () => {
+  const $defs = { 'a/b': { type: 'string', pattern: '^w' } };
+  const inputSchema = { type: 'object', $defs, properties: { text: { $ref: '#/$defs/a~1b' } } };
+  const { server, seen } = stdioFixture({}, { tools: [{ name: 'echo', inputSchema }] });
+  expect(await call((await startWith(server)).agent, 's__echo', { text: 'other' })).toContain('invalid');
+  expect(seen('tools/call')).toEqual([]);
+});
+
 test('a changed list holds for calls at once, and is offered from the next turn', async () => {
   const { server, seen } = stdioFixture();
   const { add } = await startWith();

@@ -32,7 +32,9 @@ export class Endpoint {
 
   /** Follows redirects that keep the method, and only within the origin, which is all that the headers are for. */
   async request(request: HttpRequest): Promise<IncomingMessage> {
-    const headers = { ...(await this.#hostHeaders(request.signal)), ...request.headers };
+    // `Headers` trims each value: a token that was read from a file ends in a newline.
+    const given = Object.fromEntries(new Headers(await this.#hostHeaders(request.signal)));
+    const headers = { ...given, ...request.headers };
     let { url } = this.#address;
     for (let redirects = 0; ; redirects++) {
       const response = await this.#send(url, { ...request, headers });
