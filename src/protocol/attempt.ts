@@ -16,18 +16,22 @@ export interface PermitRequest {
   /** A guess at the input, and a count that no tokenizer should exceed. */
   likelyInputTokens: number;
   mostInputTokens: number;
+  hasImages: boolean;
+  /** The request's own limit, if it has one, and how much a budget should reserve. */
   maxOutputTokens: number | undefined;
+  wantedOutputTokens: number;
   /** A request that was refused goes ahead of new ones. */
   wasRefused: boolean;
+  hasFallback: boolean;
 }
 
 export interface Permit {
-  /** Set where a budget has reserved less output than the request would allow. */
-  maxOutputTokens?: number;
-  /** No larger reply could be paid for. */
-  isAllThatIsLeft?: boolean;
+  /** What the budgets have reserved, which may be less than was wanted. */
+  outputTokens?: number;
   /** The fleet is feeling for the endpoint's limit, so a 429 says nothing against this request. */
   isProbing?: true;
+  /** There is no leave after all: the endpoint is refusing everything, and this request should not wait for it. */
+  isShut?: true;
 }
 
 /** How one request ended. It is sent for a request that had a permit, was pushed back, or is traced. */
@@ -39,7 +43,9 @@ export interface AttemptReport {
   durationMs: number;
   /** Absent if the request cost nothing. */
   usage: Usage | undefined;
-  finishReason: FinishReason | undefined;
+  /** The whole turn's, so far. */
+  turnUsage: Usage;
+  finishReason: FinishReason | 'tool-calls' | undefined;
   failure?: { code: ErrorCode; kind: FailureKind | undefined; retryAfterMs: number | undefined };
   /** Only for a trace that was asked to hold content. */
   content?: Pick<ModelRequest, 'systemPrompt' | 'messages'> & { reply: AssistantMessage | undefined };

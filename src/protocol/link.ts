@@ -6,7 +6,7 @@ import type { ToolCall } from './message.js';
 import type { FailureKind, ModelReply, ModelRequest } from './model.js';
 import type { ToolResult } from './tool.js';
 import type { ShardEvent, TurnOrder, TurnReport } from './turn.js';
-import type { Price } from './usage.js';
+import type { Price, Usage } from './usage.js';
 
 /** The argument of a shard's one Piscina task. */
 export interface ShardPorts {
@@ -60,6 +60,8 @@ export interface Carried {
   /** The commits of an `unstored` turn. */
   records: string[];
   stopReason: ErrorData | undefined;
+  /** All that it is known to have used, committed or not. */
+  usage: Usage | undefined;
 }
 
 export interface HostModelFailure {
@@ -70,14 +72,16 @@ export interface HostModelFailure {
 
 /** What a turn can ask of the supervisor, and the answer to each. */
 export interface Questions {
-  /** Runs a host tool. */
-  tool: { ask: Pick<ToolCall, 'id' | 'name' | 'arguments'>; answer: ToolResult };
+  /** Runs a tool. The turn's usage so far comes along, so that a crash does not lose it. */
+  tool: { ask: Pick<ToolCall, 'id' | 'name' | 'arguments'> & { turnUsage: Usage }; answer: ToolResult };
   /** Given how many steering messages the turn has taken: whether it may end. After a yes, no more are accepted. */
   seal: { ask: number; answer: boolean };
   /** Keeps a commit of an `unstored` turn. */
   hold: { ask: string; answer: undefined };
   /** Waits for the fleet's limits, and reserves from its budgets. An `attempt` report gives the permit back. */
   permit: { ask: PermitRequest; answer: Permit };
+  /** Waits out a back-off, holding no slot. */
+  pause: { ask: { provider: number; model: string; ms: number }; answer: undefined };
   /** Checks a reply against the turn's output schema. The answer is what is wrong with it, if anything. */
   output: { ask: string; answer: string | undefined };
   /** Calls a host's own model. Its text arrives meanwhile, as `delta` messages. */

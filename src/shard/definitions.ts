@@ -1,20 +1,20 @@
 import type { Definition, Uses } from '../protocol/link.js';
 import type { ToolDefinition } from '../protocol/tool.js';
 import { createHttpModel } from '../provider/http-model.js';
-import type { Route, Toolset, TurnContext } from '../turn/context.js';
+import type { OfferedTools, ReadyProvider, TurnContext } from '../turn/context.js';
 import type { SupervisorLink } from './supervisor-link.js';
 
 /** A host's own model has no wire here. */
-export type SharedRoute = Route | { provider: Route['provider']; model: undefined };
+export type SharedProvider = ReadyProvider | { provider: ReadyProvider['provider']; model: undefined };
 
 export interface Equipment extends Pick<TurnContext, 'systemPrompt' | 'tools'> {
-  routes: SharedRoute[];
+  providers: SharedProvider[];
 }
 
 /** The prompts, providers and tools that this shard's turns share, ready for use. */
 export class Definitions {
   readonly #link: SupervisorLink;
-  readonly #byId = new Map<number, string | undefined | SharedRoute | Toolset>();
+  readonly #byId = new Map<number, string | undefined | SharedProvider | OfferedTools>();
 
   constructor(link: SupervisorLink) {
     this.#link = link;
@@ -31,12 +31,12 @@ export class Definitions {
   equip({ prompt, providers, tools }: Uses): Equipment {
     return {
       systemPrompt: this.#byId.get(prompt) as string | undefined,
-      routes: providers.map((id) => this.#byId.get(id) as SharedRoute),
-      tools: this.#byId.get(tools) as Toolset,
+      providers: providers.map((id) => this.#byId.get(id) as SharedProvider),
+      tools: this.#byId.get(tools) as OfferedTools,
     };
   }
 
-  #build(id: number, definition: Definition): string | undefined | SharedRoute | Toolset {
+  #build(id: number, definition: Definition): string | undefined | SharedProvider | OfferedTools {
     switch (definition.kind) {
       case 'prompt':
         return definition.text;

@@ -5,7 +5,7 @@ import type { Carried, ProviderDefinition, Questions, Topic } from '../protocol/
 import type { ReplySink } from '../protocol/model.js';
 import { mergeDelta, type Progress, type ShardEvent, type TurnOrder, type TurnReport } from '../protocol/turn.js';
 import { noUsage } from '../protocol/usage.js';
-import type { Route, Toolset, TurnContext } from '../turn/context.js';
+import type { OfferedTools, ReadyProvider, TurnContext } from '../turn/context.js';
 import { report, runTurn } from '../turn/loop.js';
 import type { Equipment } from './definitions.js';
 import { HostModel } from './host-model.js';
@@ -19,8 +19,8 @@ const MAX_CONFLICTS = 8;
 export class ShardTurn implements TurnContext {
   readonly order: TurnOrder;
   readonly systemPrompt: string | undefined;
-  readonly routes: readonly Route[];
-  readonly tools: Toolset;
+  readonly providers: readonly ReadyProvider[];
+  readonly tools: OfferedTools;
   readonly cancellation = new Cancellation();
   readonly steers: string[] = [];
   progress: Progress = { steps: [], usage: noUsage(), steers: 0 };
@@ -31,11 +31,11 @@ export class ShardTurn implements TurnContext {
   #lastEvent: ShardEvent | undefined;
   #lastEventBatch = -1;
 
-  constructor(key: number, order: TurnOrder, { systemPrompt, routes, tools }: Equipment, link: SupervisorLink) {
+  constructor(key: number, order: TurnOrder, { systemPrompt, providers, tools }: Equipment, link: SupervisorLink) {
     this.#key = key;
     this.order = order;
     this.systemPrompt = systemPrompt;
-    this.routes = routes.map((route, at) => (route.model ? route : { ...route, model: new HostModel(this, at) }));
+    this.providers = providers.map((route, at) => (route.model ? route : { ...route, model: new HostModel(this, at) }));
     this.tools = tools;
     this.#link = link;
   }
@@ -44,6 +44,7 @@ export class ShardTurn implements TurnContext {
   async run(sessions: Sessions, carried: Carried | undefined): Promise<TurnReport> {
     const { order } = this;
     if (carried) this.steers.push(...carried.steers);
+    if (carried?.usage) this.progress.usage = carried.usage;
     if (carried?.stopReason) this.cancellation.cancel(fromErrorData(carried.stopReason));
 
     for (let conflicts = 0; ; conflicts++) {
@@ -92,7 +93,7 @@ export class ShardTurn implements TurnContext {
   report(report: AttemptReport): void {
     const { outbox, throttledLanes } = this.#link;
     outbox.send({ type: 'attempt', turn: this.#key, report });
-    const { account, throttling } = (this.routes[report.provider] as Route).provider;
+    const { account, throttling } = (this.providers[report.provider] as ReadyProvider).provider;
     // The supervisor will say so too, but every request that this shard sent meanwhile would be refused.
     if (report.failure?.kind === 'rate-limit' && throttling !== 'never')
       throttledLanes.add(laneOf(account, report.model));

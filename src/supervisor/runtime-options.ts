@@ -6,7 +6,7 @@ import { isProvider } from './providers/provider-options.js';
 import type { Retention } from './retention.js';
 import type { Supervision } from './shards/shard-thread.js';
 import { isTelemetry, type TelemetryOptions } from './telemetry.js';
-import { type Budget, checkPriced, copyBudget, isBudget } from './traffic/budget.js';
+import { type Budget, checkBudgetable, copyBudget, isBudget } from './traffic/budget.js';
 import { isWorkspace, Workspace } from './workspace/workspace.js';
 
 type Resolved = (AgentSettings & { id?: string | undefined }) | undefined | null;
@@ -68,7 +68,7 @@ export type RuntimeSettings = ReturnType<typeof runtimeSettings>;
 
 export function runtimeSettings(options: RuntimeOptions) {
   check(options);
-  if (options.provider) checkPriced('Runtime.start', options.budget, options.provider);
+  if (options.provider) checkBudgetable('Runtime.start', options.budget, options.provider);
   return {
     ...options,
     budget: copyBudget(options.budget),

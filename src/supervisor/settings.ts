@@ -9,7 +9,7 @@ import { makeOutfit, type Outfit } from './outfit.js';
 import { checkNarrows, checkSpelling } from './policy.js';
 import type { Provider } from './providers/provider.js';
 import { Toolbox } from './tools/toolbox.js';
-import { type Budget, checkPriced, copyBudget } from './traffic/budget.js';
+import { type Budget, checkBudgetable, copyBudget } from './traffic/budget.js';
 
 /** What a shard is sent of an agent. */
 export interface Kit {
@@ -98,7 +98,7 @@ export class SettingsMaker {
         `tool '${tools.firstWriter.name}' has effect 'write', and its access is readonly. Give it Access.supervised() or Access.full(), or leave the tool out.`,
       );
     }
-    for (const { budget } of [settings, this.#runtime]) checkPriced(where, budget, provider);
+    for (const { budget } of [settings, this.#runtime]) checkBudgetable(where, budget, provider, settings);
     if (outfit?.filter) checkSpelling(where, outfit.filter, tools.list);
     for (const subagent of outfit?.options.subagents ?? [])
       this.#addSubagent(settings, outfit as Outfit, subagent, depth + 1);

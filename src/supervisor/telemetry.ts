@@ -6,7 +6,10 @@ import { invalidOption, is, nested, rule } from '../protocol/options.js';
 import type { ToolResult } from '../protocol/tool.js';
 import type { Usage } from '../protocol/usage.js';
 import type { TurnInfo } from './event-bus.js';
+import type { TurnRequest } from './mail/turn-request.js';
+import { keyring } from './providers/keyring.js';
 import type { Provider } from './providers/provider.js';
+import type { Settings } from './settings.js';
 import type { Outcome } from './turn-options.js';
 
 export interface TelemetryOptions {
@@ -47,14 +50,15 @@ export class TurnTrace {
   readonly #context: Otel.Context;
   readonly #sessionId: string;
 
-  constructor(telemetry: Telemetry, { agentId, turnId, sessionId, origin }: TurnInfo, provider: Provider) {
+  constructor(telemetry: Telemetry, { agentId, turnId, sessionId, origin }: TurnInfo, { provider, model }: Settings) {
     const { api, tracer } = telemetry;
     this.#telemetry = telemetry;
     this.#sessionId = sessionId;
     this.#span = tracer.startSpan(`invoke_agent ${agentId}`, {
       attributes: {
         'gen_ai.operation.name': 'invoke_agent',
-        'gen_ai.provider.name': provider.name,
+        'gen_ai.provider.name': conventionalName(provider),
+        'gen_ai.request.model': model ?? provider.model,
         'gen_ai.agent.id': agentId,
         'gen_ai.agent.name': agentId,
         'gen_ai.conversation.id': sessionId,
@@ -72,18 +76,25 @@ export class TurnTrace {
   }
 
   /** The request is over by now, so its span is given the times that the shard took. */
-  addRequest(
-    { model, startedAt, durationMs, usage, finishReason, failure, content }: AttemptReport,
-    provider: Provider,
-  ): void {
+  addRequest(report: AttemptReport, provider: Provider, { sampling, output }: TurnRequest): void {
+    const { model, startedAt, durationMs, usage, failure, content } = report;
     const { api, tracer } = this.#telemetry;
+    const finishReason = report.finishReason && FINISH_REASONS[report.finishReason];
+    const url = provider.baseUrl ? new URL(provider.baseUrl) : undefined;
     const attributes: Otel.Attributes = {
       'gen_ai.operation.name': 'chat',
-      'gen_ai.provider.name': provider.name,
-      'gen_ai.request.model': model,
+      'gen_ai.provider.name': conventionalName(provider),
       'gen_ai.conversation.id': this.#sessionId,
-      'gen_ai.response.finish_reasons': finishReason && [finishReason.replace('-', '_')],
-      'server.address': provider.baseUrl && new URL(provider.baseUrl).hostname,
+      'gen_ai.request.model': model,
+      'gen_ai.request.temperature': sampling?.temperature,
+      'gen_ai.request.top_p': sampling?.topP,
+      'gen_ai.request.max_tokens': sampling?.maxOutputTokens,
+      'gen_ai.request.seed': sampling?.seed,
+      'gen_ai.output.type': output && 'json',
+      'gen_ai.response.finish_reasons': finishReason && [finishReason],
+      'server.address': url?.hostname,
+      'server.port': url && Number(url.port || (url.protocol === 'https:' ? 443 : 80)),
+      'rookery.provider': provider.name,
       ...usageAttributes(usage),
     };
     if (content) {
@@ -133,8 +144,26 @@ export class TurnTrace {
   }
 }
 
+const FINISH_REASONS = {
+  stop: 'stop',
+  length: 'length',
+  'content-filter': 'content_filter',
+  'tool-calls': 'tool_call',
+};
+
+/** The conventions name the API that is spoken, and `server.address` tells its servers apart. */
+function conventionalName(provider: Provider): string {
+  const { endpoint } = keyring.credentials(provider);
+  if (!endpoint) return provider.name;
+  return endpoint.azure ? 'azure.ai.openai' : 'openai';
+}
+
 function usageAttributes(usage: Usage | undefined): Otel.Attributes {
-  return { 'gen_ai.usage.input_tokens': usage?.inputTokens, 'gen_ai.usage.output_tokens': usage?.outputTokens };
+  return {
+    'gen_ai.usage.input_tokens': usage?.inputTokens,
+    'gen_ai.usage.output_tokens': usage?.outputTokens,
+    'gen_ai.usage.cache_read.input_tokens': usage?.cachedInputTokens,
+  };
 }
 
 function conventional(message: Message): { role: string; parts: object[] } {

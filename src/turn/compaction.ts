@@ -22,14 +22,19 @@ export interface Room {
 }
 
 /**
- * Replaces the older part of a sendable conversation with a summary. The latest user message and the latest step are
- * always kept, and no cut falls between a call and its results. Resolves to undefined if nothing can go.
+ * Replaces the older part of a sendable conversation with a summary. The turn's own message, at `asked`, the
+ * latest user message and the latest step are always kept, and no cut falls between a call and its results. Resolves to undefined if nothing can go.
  */
-export async function compact(caller: ModelCaller, messages: Message[], room: Room): Promise<Message[] | undefined> {
-  const asked = messages.findLastIndex(({ role }) => role === 'user');
+export async function compact(
+  caller: ModelCaller,
+  messages: Message[],
+  asked: number,
+  room: Room,
+): Promise<Message[] | undefined> {
+  const pinned = [asked, messages.findLastIndex(({ role }) => role === 'user')];
   const cut = findCut(messages, asked, room.messages * KEPT_SHARE);
-  const older = messages.slice(0, cut).filter((_, at) => at !== asked);
-  const recent = messages.filter((_, at) => at >= cut || at === asked);
+  const older = messages.slice(0, cut).filter((_, at) => !pinned.includes(at));
+  const recent = messages.filter((_, at) => at >= cut || pinned.includes(at));
   const kept = clipResults(recent, room.messages * RESULTS_SHARE);
   if (conversationTokens(older) < room.leastWorthSummarising) {
     return kept === recent ? undefined : clipResults(messages, room.messages * RESULTS_SHARE);

@@ -8,12 +8,12 @@ import type { ToolDefinition } from '../protocol/tool.js';
 import type { Progress, ShardEvent, TurnOrder } from '../protocol/turn.js';
 
 /** A provider, ready to be called. */
-export interface Route {
+export interface ReadyProvider {
   provider: ProviderDefinition;
   model: Model;
 }
 
-export interface Toolset {
+export interface OfferedTools {
   list: readonly ToolDefinition[];
   byName: ReadonlyMap<string, ToolDefinition>;
 }
@@ -36,8 +36,8 @@ export interface Journal {
 export interface TurnContext {
   readonly order: TurnOrder;
   readonly systemPrompt: string | undefined;
-  readonly routes: readonly Route[];
-  readonly tools: Toolset;
+  readonly providers: readonly ReadyProvider[];
+  readonly tools: OfferedTools;
   readonly cancellation: Cancellation;
   /** Every steering message so far. It grows while the turn runs. */
   readonly steers: readonly string[];

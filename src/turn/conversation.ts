@@ -1,5 +1,6 @@
 import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/message.js';
+import type { TranscriptRecord } from '../protocol/record.js';
 import type { Ending } from '../protocol/turn.js';
 import type { Journal, TurnContext } from './context.js';
 import { sendable } from './sendable.js';
@@ -36,11 +37,29 @@ export class Conversation {
     return sendable(this.#compacted ?? this.#journal.history.concat(this.#uncommitted));
   }
 
-  async commit(ending?: Ending, refused?: true): Promise<void> {
+  commit(ending?: Ending): Promise<void> {
+    return this.#commit({ ending, compacted: this.#compacted });
+  }
+
+  /** Ends a turn that failed. What a server refused is stored, but never sent again: it would fail every later turn. */
+  close(closing: Message, ending: Ending, wasRefused: boolean): Promise<void> {
+    const isAllCommitted = this.#uncommitted.length === 0;
+    this.add(closing);
+    if (!wasRefused) return this.commit(ending);
+    const compacted = isAllCommitted ? [...withoutLastResults(this.#journal.history), closing] : undefined;
+    return this.#commit({ ending, refused: true, compacted });
+  }
+
+  async #commit(fields: Pick<TranscriptRecord, 'ending' | 'refused' | 'compacted'>): Promise<void> {
     const { order, progress } = this.#turn;
-    const compacted = refused ? undefined : this.#compacted;
-    await this.#journal.commit({ turn: order.id, messages: this.#uncommitted, progress, ending, refused, compacted });
+    await this.#journal.commit({ turn: order.id, messages: this.#uncommitted, progress, ...fields });
     this.#uncommitted = [];
     this.#compacted = undefined;
   }
+}
+
+function withoutLastResults(history: readonly Message[]): Message[] {
+  const lastStep = history.findLastIndex(({ role }) => role === 'assistant');
+  const content = '[The call was made, but the server would not take its result.]';
+  return history.map((message, at) => (at > lastStep && message.role === 'tool' ? { ...message, content } : message));
 }

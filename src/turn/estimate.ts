@@ -1,5 +1,5 @@
 import type { Message } from '../protocol/message.js';
-import type { ModelRequest, ToolDeclaration } from '../protocol/model.js';
+import type { ModelRequest } from '../protocol/model.js';
 
 /** How a tokenizer is modelled, for when no server has counted. */
 export interface Tokenizer {
@@ -19,6 +19,18 @@ export function textTokens(text: string, { bytesAToken } = LIKELY): number {
   return Math.ceil(Buffer.byteLength(text) / bytesAToken);
 }
 
+const measured = new WeakMap<object, number>();
+
+function jsonBytes(value: object): number {
+  const bytes = measured.get(value) ?? Buffer.byteLength(JSON.stringify(value));
+  measured.set(value, bytes);
+  return bytes;
+}
+
+export function hasImages({ content }: Message): boolean {
+  return typeof content !== 'string' && content.some(({ type }) => type === 'image');
+}
+
 export function messageTokens(message: Message, tokenizer = LIKELY): number {
   let tokens = tokenizer.tokensAMessage;
   if (typeof message.content === 'string') tokens += textTokens(message.content, tokenizer);
@@ -28,6 +40,7 @@ export function messageTokens(message: Message, tokenizer = LIKELY): number {
     }
   }
   if (message.role === 'assistant') {
+    if (message.extras) tokens += Math.ceil(jsonBytes(message.extras) / tokenizer.bytesAToken);
     for (const call of message.toolCalls ?? []) {
       tokens += tokenizer.tokensAMessage + textTokens(call.name, tokenizer) + textTokens(call.arguments, tokenizer);
     }
@@ -39,16 +52,10 @@ export function conversationTokens(messages: readonly Message[], tokenizer = LIK
   return messages.reduce((sum, message) => sum + messageTokens(message, tokenizer), 0);
 }
 
-const toolBytes = new WeakMap<readonly ToolDeclaration[], number>();
-
 export type Prompt = Pick<ModelRequest, 'systemPrompt' | 'messages' | 'tools'>;
 
 export function requestTokens({ systemPrompt = '', messages, tools }: Prompt, tokenizer = LIKELY): number {
-  let bytes = toolBytes.get(tools);
-  if (bytes === undefined) {
-    bytes = tools.length && Buffer.byteLength(JSON.stringify(tools));
-    toolBytes.set(tools, bytes);
-  }
+  const bytes = tools.length && jsonBytes(tools);
   const fixed =
     tokenizer.tokensARequest + Math.ceil(bytes / tokenizer.bytesAToken) + textTokens(systemPrompt, tokenizer);
   return fixed + conversationTokens(messages, tokenizer);

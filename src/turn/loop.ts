@@ -1,5 +1,6 @@
 import { asRookeryError, toErrorData } from '../protocol/errors.js';
 import { type FinishReason, ModelFailure, type Sampling } from '../protocol/model.js';
+import { clip } from '../protocol/text.js';
 import type { Ending, TurnReport } from '../protocol/turn.js';
 import type { Journal, TurnContext } from './context.js';
 import { ContextWindow } from './context-window.js';
@@ -12,6 +13,8 @@ import { StructuredOutput } from './structured-output.js';
 import { declineCalls, runToolRound } from './tool-round.js';
 
 const NO_SAMPLING: Sampling = {};
+/** How much of an unfinished reply is kept. */
+const LONGEST_FRAGMENT = 32_768;
 
 /**
  * Runs a turn from its last commit, or from its start, and reports once its end is committed. A turn that had already
@@ -21,7 +24,11 @@ export async function runTurn(turn: TurnContext, journal: Journal): Promise<Turn
   const { latest } = journal;
   const conversation = new Conversation(turn, journal);
   const last = latest?.messages.at(-1);
-  if (latest?.progress) turn.progress = latest.progress;
+  if (latest?.progress) {
+    const { usage } = turn.progress;
+    turn.progress =
+      usage.inputTokens > latest.progress.usage.inputTokens ? { ...latest.progress, usage } : latest.progress;
+  }
   if (latest?.ending) return report(turn, latest.ending, last?.role === 'assistant' ? last.content : '');
 
   turn.progress.uncounted = journal.uncounted;
@@ -37,8 +44,9 @@ export async function runTurn(turn: TurnContext, journal: Journal): Promise<Turn
     if (error.code === 'STORE_FAILED') throw error;
     const ending = { error: toErrorData(error) };
     const note = `[This turn ended early: ${error.code}.]`;
-    conversation.add({ role: 'assistant', content: caller.partialText ? `${caller.partialText}\n\n${note}` : note });
-    await conversation.commit(ending, (error instanceof ModelFailure && refusesContent(error)) || undefined);
+    const said = clip(caller.partialText, LONGEST_FRAGMENT);
+    const closing = { role: 'assistant', content: said ? `${said}\n\n${note}` : note } as const;
+    await conversation.close(closing, ending, error instanceof ModelFailure && refusesContent(error));
     return report(turn, ending, '');
   }
   const ending = { finishReason: answer.finishReason };

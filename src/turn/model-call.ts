@@ -4,8 +4,8 @@ import type { RookeryError } from '../protocol/errors.js';
 import type { ProviderDefinition } from '../protocol/link.js';
 import { ModelFailure, type ModelReply, type ModelRequest } from '../protocol/model.js';
 import { Attempt } from './attempt.js';
-import type { Route, TurnContext } from './context.js';
-import { pause } from './pause.js';
+import type { ReadyProvider, TurnContext } from './context.js';
+import { OutputLimit } from './output-limit.js';
 import { RetryPolicy, refusesContent } from './retry-policy.js';
 
 /** A request, before a provider is chosen for it. */
@@ -39,41 +39,41 @@ export class ModelCaller {
   /** A reply to an aside, such as a summary, counts in the turn's usage, but is not streamed and is not a step. */
   async call(question: Question, isAside = false): Promise<ModelReply> {
     const turn = this.#turn;
+    const limit = new OutputLimit(question.sampling.maxOutputTokens, !isAside);
     let policy: RetryPolicy | undefined;
     let wasRefused = false;
     for (let attempts = 1; ; attempts++) {
       const attempt = new Attempt(turn, this.#providerIndex, { model: this.#model, ...question }, isAside);
-      if (attempt.needsPermit) await attempt.getPermit(wasRefused, this.windowTokens);
-      if (!isAside) this.#unfinished = attempt;
-
-      let failure: RookeryError | undefined;
-      try {
-        const reply = await attempt.send();
-        failure = attempt.succeeded(reply);
-        if (!failure) {
-          this.#unfinished = undefined;
-          if (!isAside) turn.progress.steps.push(attempt.toStep(attempts));
-          return reply;
-        }
-      } catch (thrown) {
-        failure = thrown as RookeryError;
-        attempt.failed(failure);
-      }
-      if (!(failure instanceof ModelFailure)) throw failure;
-      if (failure.kind === 'withdrawn') {
+      if (attempt.needsPermit && !(await attempt.getPermit(limit.wanted, wasRefused))) {
+        this.#fallBack(keepsRefusing(this.#provider));
+        policy = undefined;
         attempts--;
         continue;
       }
+      if (!isAside) this.#unfinished = attempt;
 
-      policy ??= new RetryPolicy(this.#provider);
-      const delayMs = policy.delayAfter(failure, attempt.isProbing);
-      if (delayMs === undefined) {
-        this.#fallBack(failure);
-        policy = undefined;
+      let reply: ModelReply;
+      try {
+        reply = await attempt.send(limit, this.windowTokens);
+      } catch (failure) {
+        attempt.failed(failure as RookeryError);
+        if (!(failure instanceof ModelFailure)) throw failure;
+        wasRefused = failure.kind === 'rate-limit';
+        if (failure.kind === 'withdrawn') attempts--;
+        else if (failure.kind !== 'output-limit' || !limit.drop()) {
+          policy ??= new RetryPolicy(this.#provider);
+          policy = await this.#recover(failure, policy, attempt);
+        }
+        continue;
       }
-      wasRefused = failure.kind === 'rate-limit';
-      if (!isAside) this.announceRetry(failure.message);
-      if (delayMs) await pause(delayMs, turn.cancellation);
+
+      attempt.succeeded(reply);
+      if (!limit.isOutgrownBy(reply)) {
+        this.#unfinished = undefined;
+        if (!isAside) turn.progress.steps.push(attempt.toStep(attempts));
+        return reply;
+      }
+      if (!isAside) this.announceRetry('The reply outgrew the tokens that were reserved for it.');
     }
   }
 
@@ -83,7 +83,7 @@ export class ModelCaller {
   }
 
   get #provider(): ProviderDefinition {
-    return (this.#turn.routes[this.#providerIndex] as Route).provider;
+    return (this.#turn.providers[this.#providerIndex] as ReadyProvider).provider;
   }
 
   /** A model that the agent or turn names is the first provider's. A fallback has its own. */
@@ -91,10 +91,24 @@ export class ModelCaller {
     return (this.#providerIndex === 0 && this.#turn.order.model) || this.#provider.model;
   }
 
+  /** Waits for another attempt, or falls back, or throws. Resolves to the policy that then holds, if it is the same. */
+  async #recover(failure: ModelFailure, policy: RetryPolicy, attempt: Attempt): Promise<RetryPolicy | undefined> {
+    const ms = policy.delayAfter(failure, attempt.isProbing);
+    if (ms === undefined) this.#fallBack(failure);
+    if (attempt === this.#unfinished) this.announceRetry(failure.message);
+    if (ms) await this.#turn.ask('pause', { provider: this.#providerIndex, model: this.#model, ms });
+    return ms === undefined ? undefined : policy;
+  }
+
   /** Moves to the next provider, or throws the failure if none could do better. */
   #fallBack(failure: ModelFailure): void {
     if (failure.contextTokens) namedWindows.set(laneOf(this.#provider.account, this.#model), failure.contextTokens);
-    if (refusesContent(failure) || this.#providerIndex === this.#turn.routes.length - 1) throw failure;
+    if (refusesContent(failure) || this.#providerIndex === this.#turn.providers.length - 1) throw failure;
     this.#providerIndex++;
   }
+}
+
+function keepsRefusing({ name }: ProviderDefinition): ModelFailure {
+  const message = `Provider '${name}' keeps answering 429, so this request was not sent. Check its limits, or give it 'fallbacks'.`;
+  return new ModelFailure('permanent', message, { status: 429 });
 }

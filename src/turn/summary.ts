@@ -1,5 +1,5 @@
 import type { Message } from '../protocol/message.js';
-import { ModelFailure } from '../protocol/model.js';
+import { ModelFailure, type ModelReply } from '../protocol/model.js';
 import { clip } from '../protocol/text.js';
 import { LIKELY, textTokens } from './estimate.js';
 import type { ModelCaller } from './model-call.js';
@@ -70,29 +70,40 @@ export async function summarise(
     pieceLength,
   );
   const summaryTokens = Math.min(Math.ceil(windowTokens / 8), LONGEST_SUMMARY_TOKENS);
-  const sampling = { maxOutputTokens: Math.ceil(summaryTokens * scale) };
+  const summaryLength = Math.ceil(summaryTokens * LIKELY.bytesAToken);
+  // Twice the room, since a model may spend some of it on reasoning.
+  const sampling = { maxOutputTokens: Math.ceil(2 * summaryTokens * scale) };
 
   let summary = '';
   for (const piece of pieces) {
     const soFar = summary && `The summary so far:\n${summary}\n\n`;
-    const content = `${soFar}The conversation:\n${piece}`;
-    const question = {
-      systemPrompt: INSTRUCTIONS,
-      messages: [{ role: 'user', content } as const],
-      tools: NO_TOOLS,
-      sampling,
-    };
-    const { message } = await caller.call(question, true);
-    if (message.content.trim() === '') {
-      throw new ModelFailure(
-        'transient',
-        'The conversation no longer fits the window, and the model gave no summary of it.',
-        {
-          code: 'CONTEXT_OVERFLOW',
-        },
-      );
-    }
-    summary = clip(message.content, Math.ceil(2 * summaryTokens * LIKELY.bytesAToken));
+    const messages = [{ role: 'user', content: `${soFar}The conversation:\n${piece}` } as const];
+    const reply = await caller
+      .call({ systemPrompt: INSTRUCTIONS, messages, tools: NO_TOOLS, sampling }, true)
+      .catch(unlessRefused);
+    const written =
+      reply && reply.finishReason !== 'content-filter' ? clip(reply.message.content.trim(), summaryLength) : '';
+    // A model may refuse, or be cut off at once. Excerpts then keep what it did not.
+    const isThin = written.length < Math.min(piece.length / 50, summaryLength / 10);
+    summary = isThin ? `${written}\n\nExcerpts:\n${excerpts(summary, piece, summaryLength)}`.trim() : written;
   }
   return summary;
+}
+
+function unlessRefused(thrown: unknown): ModelReply | undefined {
+  if (thrown instanceof ModelFailure && thrown.kind === 'refused') return undefined;
+  throw thrown;
+}
+
+/** The start of the summary so far, and of each paragraph of the piece. */
+function excerpts(summary: string, piece: string, length: number): string {
+  const earlier = summary && `${clip(summary, length / 2)}\n`;
+  const room = length - earlier.length;
+  return (
+    earlier +
+    clipLongest(piece.split('\n\n'), room / 2)
+      .join('\n')
+      .slice(-room)
+      .toWellFormed()
+  );
 }

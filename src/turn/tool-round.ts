@@ -57,7 +57,8 @@ async function runCall(turn: TurnContext, call: ToolCall, isCutOff: boolean): Pr
   let message: ToolMessage;
   try {
     const result =
-      objectionTo(turn, call, isCutOff) ?? (await turn.ask('tool', { id, name, arguments: call.arguments }));
+      objectionTo(turn, call, isCutOff) ??
+      (await turn.ask('tool', { id, name, arguments: call.arguments, turnUsage: turn.progress.usage }));
     message = toMessage(call, result);
   } catch {
     // Only cancellation rejects, and the loop sees that for itself.

@@ -68,6 +68,17 @@ describe('a shard that dies', () => {
     );
   });
 
+  test('after a read call still counts what that step used', async () => {
+    const usage = { inputTokens: 100, outputTokens: 1 };
+    const replies = [{ toolCalls: [{ name: 'look' }], usage }, undefined, { text: 'done', usage }];
+    const { runtime } = await startFleet({
+      script: ({ index }) => replies[index] ?? breakShards('exit') ?? gate().passed,
+    });
+    expect((await runtime.agent({ id: 'a', tools: [simpleTool('look', () => '')] }).run('go')).usage.inputTokens).toBe(
+      200,
+    );
+  });
+
   test('after a write call goes on from its result', async () => {
     const execute = vi.fn(() => 'paid');
     const script = (request) =>

@@ -86,7 +86,10 @@ test('a budget never passes a cut-off reply for a whole one', async () => {
   expect((await failure(agent.run('hi', { budget: { maxTokens: 3000 } }))).code).toBe('BUDGET_EXCEEDED');
 
   expect((await agent.run('hi', { budget: { maxTokens: 100_000 } })).finishReason).toBe('stop');
-  expect(mock.requests.slice(1).map(({ body }) => body.max_tokens)).toEqual([4096, 8192]);
+  expect(mock.requests.slice(1).map(({ body }) => body.max_tokens)).toEqual([
+    4096,
+    expect.toSatisfy((tokens) => tokens > 90_000),
+  ]);
   expect((await agent.run('hi', { budget: { maxTokens: 100_000 }, maxOutputTokens: 10 })).finishReason).toBe('length');
 });
 
@@ -118,4 +121,45 @@ test('a budget in dollars needs a price on every provider that it covers', async
   ];
   for (const call of calls)
     expect(await failure(call)).toMatchObject({ code: 'INVALID_OPTION', message: expect.stringContaining("'price'") });
+});
+
+test("a reply as long as the model allows costs one more try, and harms no other turn's limit", async () => {
+  const tooHigh = {
+    status: 400,
+    body: { error: { message: 'max_tokens is too large: this model supports at most 4096 completion tokens.' } },
+  };
+  const long = { text: 'long', finishReason: 'length', usage: { inputTokens: 10, outputTokens: 4096 } };
+  const script = ({ body, lastUserText }) =>
+    body.max_tokens > 4096 ? tooHigh : lastUserText === 'long' ? long : 'short';
+  const { runtime, mock } = await startFleet({ script, budget: { maxTokens: 1e6 } });
+  const agent = runtime.agent({ id: 'a' });
+
+  expect((await agent.run('long')).finishReason).toBe('length');
+  expect((await agent.run('brief', { budget: { maxTokens: 200 } })).reply).toBe('short');
+  expect(mock.requests.map(({ body }) => body.max_tokens).slice(0, 3)).toEqual([4096, 131_072, undefined]);
+});
+
+test('tool arguments that broke off are charged', async () => {
+  const script = [{ toolCalls: [{ name: 'any', input: { text: 'word '.repeat(2000) } }], fault: 'eof' }];
+  const { runtime } = await startFleet({ script, provider: { maxRetries: 0 } });
+  expect((await failure(runtime.agent({ id: 'a' }).run('hi'))).usage.outputTokens).toBeGreaterThan(2000);
+});
+
+test('a small request passes a large one that waits for the budget', async () => {
+  const { runtime, mock } = await startFleet({ script: holding(gate()), budget: { maxTokens: 100_000 }, workers: 1 });
+  const agent = runtime.agent({ id: 'a' });
+  agent.run('hold');
+  await mock.waitForRequests(1);
+  agent.run('x'.repeat(99_000));
+  await expect.poll(() => runtime.stats().parkedTurns).toBe(1);
+  expect((await agent.run('small')).reply).toBe('re: small');
+});
+
+test('what would slip past a budget is refused, and another model is not billed at this one’s price', async () => {
+  const { runtime } = await startFleet({ provider: { price } });
+  const agent = runtime.agent({ id: 'a' });
+  for (const options of [{ extraBody: { max_tokens: 1e5 } }, { extraBody: { n: 8 } }, { model: 'larger' }]) {
+    expect((await failure(agent.run('hi', { budget: { maxCostUsd: 1 }, ...options }))).code).toBe('INVALID_OPTION');
+  }
+  expect((await agent.run('hi', { model: 'larger' })).usage.costUsd).toBeUndefined();
 });

@@ -124,10 +124,45 @@ test('a throttled key stalls no other key or model, and its backlog stays in the
     request.headers.authorization === 'Bearer slow' && request.body.model === 'mock' ? tooMany(120_000) : echo(request);
   const { runtime, mock, provider } = await startFleet({ script, provider: { apiKey: 'slow' }, maxActiveTurns: 16 });
   const other = Provider.openaiCompatible({ baseUrl: mock.baseUrl, model: 'mock', apiKey: 'fast' });
-  for (let n = 0; n < 3000; n++) runtime.agent({ id: `a${n}`, provider }).run('hi');
+  for (let n = 0; n < 5000; n++) runtime.agent({ id: `a${n}`, provider }).run('hi');
 
   expect((await runtime.agent({ id: 'tenant', provider: other }).run('mine')).reply).toBe('re: mine');
   expect((await runtime.agent({ id: 'model', model: 'other' }).run('too')).reply).toBe('re: too');
-  expect(runtime.stats().queuedTurns).toBeGreaterThan(2500);
+  expect(runtime.stats().queuedTurns).toBeGreaterThan(3500);
   expect(mock.requests.length).toBeLessThan(50);
+});
+
+test('turns that back off from an outage hold no slot', async () => {
+  const script = (request) =>
+    request.body.model === 'mock' ? { status: 503, headers: { 'retry-after': '120' } } : 'up';
+  const { runtime } = await startFleet({ script, maxActiveTurns: 4 });
+  for (let n = 0; n < 20; n++) runtime.agent({ id: `a${n}` }).run('hi');
+  expect((await runtime.agent({ id: 'healthy', model: 'other' }).run('hi')).reply).toBe('up');
+});
+
+test('when an endpoint refuses everything, all that wait for it fall back together', async () => {
+  const fallbacks = [Provider.custom({ model: 'spare', generate: () => ({ text: 'spare' }) })];
+  const { runtime, mock } = await startFleet({ script: [{ status: 429 }], provider: { fallbacks } });
+  const outcomes = await Promise.all(many(100, (n) => runtime.agent({ id: `a${n}` }).run('hi')));
+  expect(new Set(outcomes.map(({ reply }) => reply))).toEqual(new Set(['spare']));
+  expect(mock.requests.length).toBeLessThan(120);
+});
+
+test('requests that got their permits while the fleet was full do not arrive together', async () => {
+  const held = gate();
+  const { script, times } = timed(holding(held));
+  const { runtime, mock } = await startFleet({
+    script,
+    maxActiveTurns: 20,
+    provider: { rateLimit: { requestsPerMinute: 600 } },
+  });
+  const limited = many(12, (n) => runtime.agent({ id: `a${n}` }).run('hi'));
+  const provider = Provider.openaiCompatible({ baseUrl: mock.baseUrl, model: 'other' });
+  for (let n = 0; n < 20; n++) runtime.agent({ id: `busy${n}`, provider }).run('hold');
+  await new Promise((resolve) => setTimeout(resolve, 1500));
+  const sentBefore = times.length;
+  const openedAt = performance.now();
+  held.open();
+  await Promise.all(limited);
+  expect(times.at(-1) - openedAt).toBeGreaterThan((times.length - sentBefore - 3) * 100);
 });

@@ -157,3 +157,28 @@ test('a session of large images goes on past what one read can load, and can be 
   for (let n = 0; n < 7; n++) await agent.run([image], { session: 's' });
   expect(await agent.sessions.messages('s')).toHaveLength(14);
 });
+
+test.each([
+  ['refuses', 'I cannot.'],
+  ['says nothing', { text: '', finishReason: 'length' }],
+  ['is refused', { status: 400 }],
+])('where the model %s in place of a summary, excerpts keep the conversation', async (_, summary) => {
+  const { runtime, mock } = await startFleet({
+    script: (request) => (isSummary(request) ? summary : 'ok'),
+    provider: { contextTokens: 8000 },
+  });
+  const agent = runtime.agent({ id: 'a' });
+  await agent.sessions.append('s', [
+    { role: 'user', content: `fact-1 ${filler(24_000)}` },
+    { role: 'assistant', content: 'ok' },
+  ]);
+  await agent.run('go on', { session: 's' });
+  expect(mock.requests.at(-1).body.messages[0].content).toMatch(/summary of it.*fact-1/s);
+});
+
+test("a repair does not push the turn's own message out of the window", async () => {
+  const { script } = smallModel(({ index }) => ({ text: index === 0 ? filler(7200) : '1' }));
+  const { runtime, mock } = await startFleet({ script, provider: { contextTokens: WINDOW } });
+  await runtime.agent({ id: 'a' }).run('The task.', { output: { type: 'number' } });
+  expect(mock.requests.at(-1).body.messages).toContainEqual({ role: 'user', content: 'The task.' });
+});

@@ -1,3 +1,4 @@
+import { Access } from 'rookery';
 import { describe, expect, test } from 'vitest';
 import {
   assertSendable,
@@ -165,6 +166,29 @@ describe('interruption', () => {
     expect((await failure(agent.run('bad', { session: 's' }))).status).toBe(400);
     expect((await agent.run('good', { session: 's' })).reply).toBe('fine');
     expect((await agent.sessions.messages('s'))[0].content).toBe('bad');
+  });
+
+  test('nor does a write result that it refuses, or an earlier image that it no longer takes', async () => {
+    let takesImages = true;
+    const script = (request) => {
+      const sent = JSON.stringify(request.body.messages);
+      if (sent.includes('bad') || (!takesImages && sent.includes('image_url'))) return { status: 400 };
+      return request.lastUserText === 'save' ? { toolCalls: [{ name: 'save' }] } : 'fine';
+    };
+    const { runtime, mock } = await startFleet({ script });
+    const agent = runtime.agent({
+      id: 'a',
+      access: Access.full(),
+      tools: [simpleTool('save', () => 'bad', { effect: 'write' })],
+    });
+    await agent.run([{ type: 'image', url: 'https://example.com/a.png' }], { session: 's' });
+    expect((await failure(agent.run('save', { session: 's' }))).status).toBe(400);
+    takesImages = false;
+    for (const text of ['one', 'two']) expect((await agent.run(text, { session: 's' })).reply).toBe('fine');
+
+    assertSendable(mock.requests.at(-1).body.messages);
+    expect(JSON.stringify(mock.requests.at(-1).body.messages)).toMatch(/\[image\].*The call was made/);
+    expect(JSON.stringify(await agent.sessions.messages('s'))).toMatch(/a\.png.*"bad"/);
   });
 });
 

@@ -11,6 +11,7 @@ export const ANSWERS: {
   [T in Exclude<Topic, 'hold'>]: (job: TurnJob, question: Questions[T]['ask']) => Answer<T> | Promise<Answer<T>>;
 } = {
   tool(job, call) {
+    job.knownUsage = call.turnUsage;
     const run = (): Promise<Answer<'tool'>> => job.run(new ToolRun(job, call));
     return job.trace ? job.trace.withTool(call, run) : run();
   },
@@ -22,8 +23,9 @@ export const ANSWERS: {
 
   output: (job, text) => job.request.output?.check(text),
 
-  permit: (job, request) =>
-    job.traffic.permit(request, job.providerAt(request.provider), (wait) => job.parkedFor(wait)),
+  permit: (job, request) => job.traffic.permit(request),
+
+  pause: (job, backOff) => job.traffic.pause(backOff),
 
   seal(job, steersTaken) {
     job.isSealed = steersTaken === job.steers.length;

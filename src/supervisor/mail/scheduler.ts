@@ -71,6 +71,7 @@ export class Scheduler {
     if (turn.isParked) return;
     turn.isParked = true;
     this.activeTurns--;
+    this.#activeBytes -= turn.size;
     this.parkedTurns++;
     this.admit();
   }
@@ -94,9 +95,7 @@ export class Scheduler {
         this.#unpark(this.#resuming.keys().next().value as Mail);
         continue;
       }
-      // Parked turns keep their bytes, and may be waiting for the very turn that is next.
-      const hasRoom = this.#activeBytes < MAX_ACTIVE_BYTES || this.activeTurns === 0;
-      const mailbox = hasRoom && this.#round.shift();
+      const mailbox = this.#activeBytes < MAX_ACTIVE_BYTES && this.#round.shift();
       if (!mailbox) break;
       this.#startNextOf(mailbox);
       this.#reconsider(mailbox.agent);
@@ -171,6 +170,7 @@ export class Scheduler {
     if (!turn.isParked) return;
     turn.isParked = false;
     this.activeTurns++;
+    this.#activeBytes += turn.size;
     this.parkedTurns--;
     this.#resuming.get(turn)?.resolve();
     this.#resuming.delete(turn);

@@ -65,6 +65,8 @@ export class TurnJob extends Mail implements Job {
   placement: Placement | undefined;
   trace: TurnTrace | undefined;
   stopReason: RookeryError | undefined;
+  /** What its shard last said that it had used. */
+  knownUsage: Usage | undefined;
   crashes = 0;
   startedAt = 0;
   readonly #caller = new AsyncResource('RookeryTurn', { requireManualDestroy: true });
@@ -101,7 +103,7 @@ export class TurnJob extends Mail implements Job {
   }
 
   get traffic(): TurnTraffic {
-    this.#traffic ??= new TurnTraffic(this.fleet.lanes, this.ledgers);
+    this.#traffic ??= new TurnTraffic(this);
     return this.#traffic;
   }
 
@@ -116,7 +118,7 @@ export class TurnJob extends Mail implements Job {
     const { scheduler, telemetry } = this.fleet;
     const { signal, timeoutMs } = this.request.options;
     scheduler.accept(this);
-    if (telemetry) this.trace = new TurnTrace(telemetry, this.info, this.settings.provider);
+    if (telemetry) this.trace = new TurnTrace(telemetry, this.info, this.settings);
     if (signal) stopOnAbort(signal, this);
     if (timeoutMs) this.#timer = setTimeout(() => this.stop(timedOut(timeoutMs, this.isStarted)), timeoutMs);
     if (signal?.aborted) this.stop(cancelledBy(signal));
@@ -179,6 +181,7 @@ export class TurnJob extends Mail implements Job {
       steers: [...this.steers],
       records: this.#heldRecords ?? [],
       stopReason: this.stopReason && toErrorData(this.stopReason),
+      usage: this.knownUsage,
     };
   }
 
@@ -231,9 +234,9 @@ export class TurnJob extends Mail implements Job {
   }
 
   noteAttempt(report: AttemptReport): void {
-    const provider = this.providerAt(report.provider);
-    this.traffic.settle(report, provider);
-    this.trace?.addRequest(report, provider);
+    this.knownUsage = report.turnUsage;
+    this.traffic.settle(report);
+    this.trace?.addRequest(report, this.providerAt(report.provider), this.request);
   }
 
   noteCrash(crash: RookeryError): void {
@@ -269,7 +272,7 @@ export class TurnJob extends Mail implements Job {
     this.fleet.turnEnded(this, outcome, usage);
   }
 
-  fail({ code, message, status, cause }: RookeryError, usage: Usage = noUsage()): void {
+  fail({ code, message, status, cause }: RookeryError, usage = this.knownUsage ?? noUsage()): void {
     const error = new RookeryError(code, message, {
       status,
       cause,

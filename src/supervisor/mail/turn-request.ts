@@ -1,4 +1,4 @@
-import { messageOf } from '../../protocol/errors.js';
+import { asRookeryError } from '../../protocol/errors.js';
 import type { UserMessage } from '../../protocol/message.js';
 import type { Sampling } from '../../protocol/model.js';
 import { invalidOption } from '../../protocol/options.js';
@@ -7,7 +7,7 @@ import { checkNarrows, checkSpelling, filterOf, type ToolFilter } from '../polic
 import type { Settings } from '../settings.js';
 import { type CompiledSchema, compileSchema, parseWith } from '../tools/schema.js';
 import type { Toolbox } from '../tools/toolbox.js';
-import { type Budget, checkPriced, copyBudget } from '../traffic/budget.js';
+import { type Budget, checkBudgetable, copyBudget } from '../traffic/budget.js';
 import { checkTurnOptions, samplingOf, type TurnOptions } from '../turn-options.js';
 import { resolveCwd } from './turn-policy.js';
 
@@ -27,7 +27,7 @@ class ExpectedOutput {
       if (verdict.problem === undefined) this.value = verdict.value;
       return verdict.problem;
     } catch (thrown) {
-      return messageOf(thrown);
+      throw asRookeryError(thrown, 'INVALID_OPTION', `The turn's 'output' schema is at fault`);
     }
   }
 }
@@ -61,7 +61,7 @@ export function toTurnRequest(settings: Settings, message: unknown, options: Tur
 
 function checkAgainst({ tools, outfit, access, actionDir, provider }: Settings, options: TurnOptions): void {
   const { toolChoice, cwd, budget } = options;
-  checkPriced('The turn', budget, provider);
+  checkBudgetable('The turn', budget, provider, options);
   if (options.access) checkNarrows('The turn', options.access, access, actionDir);
   if (options.allowTools || options.disallowTools) checkSpelling('The turn', options, tools.list);
   if (cwd !== undefined) resolveCwd(options.access ?? access, actionDir, cwd);

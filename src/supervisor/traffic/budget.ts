@@ -1,9 +1,10 @@
 import { RookeryError } from '../../protocol/errors.js';
 import { invalidOption, is, nested } from '../../protocol/options.js';
 import { costOf, type Price } from '../../protocol/usage.js';
-import type { Queued } from '../mail/queue.js';
+import { keyring } from '../providers/keyring.js';
 import type { Provider } from '../providers/provider.js';
-import { Line } from './line.js';
+import { Forecast } from './forecast.js';
+import { Line, type Waiter } from './line.js';
 
 export interface Budget {
   /** Input and output together. */
@@ -19,10 +20,32 @@ export function copyBudget({ maxTokens, maxCostUsd }: Budget = {}): Budget | und
   return maxTokens === undefined && maxCostUsd === undefined ? undefined : { maxTokens, maxCostUsd };
 }
 
-export function checkPriced(where: string, budget: Budget | undefined, provider: Provider): void {
-  if (budget?.maxCostUsd === undefined) return;
-  const unpriced = [provider, ...provider.fallbacks].find(({ price }) => !price);
+/** The fields that would let a reply be longer than what was reserved for it. */
+const UNBOUNDING = ['max_tokens', 'max_completion_tokens', 'max_output_tokens', 'n', 'model'];
+
+/** Throws unless `budget` can bound what requests to this provider cost. */
+export function checkBudgetable(
+  where: string,
+  budget: Budget | undefined,
+  provider: Provider,
+  { model = provider.model, extraBody }: { model?: string | undefined; extraBody?: object | undefined } = {},
+): void {
+  if (!budget) return;
+  const providers = [provider, ...provider.fallbacks];
+  const bodies = [extraBody, ...providers.map((each) => keyring.credentials(each).endpoint?.extraBody)];
+  const field = UNBOUNDING.find((name) => bodies.some((body) => body && name in body));
+  if (field)
+    throw invalidOption(where, `under a budget, 'extraBody' cannot set '${field}'. Use 'maxOutputTokens' or 'model'.`);
+
+  if (budget.maxCostUsd === undefined) return;
+  const unpriced = providers.find(({ price }) => !price);
   if (unpriced) throw invalidOption(where, `a budget in dollars needs a 'price' on provider '${unpriced.name}'.`);
+  if (model !== provider.model) {
+    throw invalidOption(
+      where,
+      `the provider's 'price' is for '${provider.model}'. A budget in dollars needs a provider with one for '${model}'.`,
+    );
+  }
 }
 
 export interface Amount {
@@ -34,7 +57,7 @@ export function amountOf(inputTokens: number, outputTokens: number, price: Price
   return { tokens: inputTokens + outputTokens, costUsd: price ? costOf({ inputTokens, outputTokens }, price) : 0 };
 }
 
-export interface Claim extends Queued<Claim> {
+export interface Claim extends Waiter<Claim> {
   /** Called when a reservation has been settled. Returns whether the claim has left the line. */
   tryAgain(): boolean;
 }
@@ -42,6 +65,9 @@ export interface Claim extends Queued<Claim> {
 /** What a runtime, an agent or a turn has spent of its budget, and what requests in flight have reserved. */
 export class Ledger {
   readonly line = new Line<Claim>();
+  readonly forecast = new Forecast();
+  /** How many requests have gone ahead of the one that is first in line. */
+  overtakes = 0;
   /** Requests in flight. */
   reservations = 0;
   readonly #owner: string;
@@ -91,7 +117,7 @@ export class Ledger {
   }
 
   advance(): void {
-    while (this.line.first?.tryAgain());
+    while (this.line.first?.tryAgain()) this.overtakes = 0;
   }
 
   exceeded(): RookeryError {

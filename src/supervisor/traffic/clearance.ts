@@ -4,7 +4,6 @@ import { deferred } from '../deferred.js';
 import type { Provider } from '../providers/provider.js';
 import type { Ledger } from './budget.js';
 import type { Departure } from './congestion.js';
-import { forecastOf } from './forecast.js';
 import type { Lane, Ticket } from './lane.js';
 import { Reservation } from './reservation.js';
 
@@ -15,6 +14,8 @@ import { Reservation } from './reservation.js';
 export class Clearance implements Ticket {
   readonly inputTokens: number;
   readonly maxOutputTokens: number | undefined;
+  readonly hasFallback: boolean;
+  readonly size: number;
   tokensCharged = 0;
   departure: Departure | undefined;
   previous: Ticket | undefined;
@@ -25,18 +26,30 @@ export class Clearance implements Ticket {
   #lane: Lane | undefined;
   #isInLine = false;
   #wasPermitted = false;
+  #isUnseated = false;
+  #hasWaited = false;
 
-  constructor(request: PermitRequest, provider: Provider, lane: Lane | undefined, ledgers: readonly Ledger[]) {
-    this.inputTokens = ledgers.length > 0 ? forecastOf(provider).inputTokens(request) : request.likelyInputTokens;
+  constructor(
+    request: PermitRequest,
+    size: number,
+    provider: Provider,
+    lane: Lane | undefined,
+    ledgers: readonly Ledger[],
+  ) {
+    this.inputTokens = request.likelyInputTokens;
     this.maxOutputTokens = request.maxOutputTokens;
+    this.hasFallback = request.hasFallback;
+    this.size = size;
     if (ledgers.length > 0)
-      this.#reservation = new Reservation(ledgers, provider, request, (made) => this.#decide(made));
+      this.#reservation = new Reservation(ledgers, provider, request, size, (made) => this.#decide(made));
 
     const refusal = this.#reservation?.refusal();
     this.#lane = refusal ? undefined : lane;
+    this.#isInLine = this.#lane !== undefined;
     if (refusal) this.#decide(refusal);
-    else if (lane && !lane.enter(this, request.wasRefused)) this.#isInLine = true;
+    else if (lane) lane.enter(this, request.wasRefused);
     else this.go();
+    this.#hasWaited = !this.isDecided;
   }
 
   get permit(): Promise<Permit> {
@@ -53,8 +66,21 @@ export class Clearance implements Ticket {
     else this.#decide({});
   }
 
+  giveUp(): void {
+    this.#lane = undefined;
+    this.#decide({ isShut: true });
+  }
+
+  /** Its turn has a slot again, or needs none any more. */
+  noteSeated(): void {
+    if (!this.#isUnseated) return;
+    this.#isUnseated = false;
+    this.#lane?.countUnseated(-1);
+  }
+
   /** Gives back all that it holds. With no report, the turn was stopped or its shard died. */
   close(report?: AttemptReport, hasShardDied = false): void {
+    this.noteSeated();
     const lane = this.#lane;
     this.#lane = undefined;
     if (this.#isInLine) lane?.line.leave(this);
@@ -64,10 +90,11 @@ export class Clearance implements Ticket {
 
   /** For a turn that is stopped while it waits. */
   withdraw(reason: RookeryError): void {
-    if (!this.isDecided) this.#decide(reason);
+    this.#decide(reason);
   }
 
   #decide(decision: Permit | RookeryError): void {
+    if (this.isDecided) return;
     this.isDecided = true;
     if (decision instanceof RookeryError) {
       this.#decision.reject(decision);
@@ -75,6 +102,8 @@ export class Clearance implements Ticket {
       queueMicrotask(() => this.close());
     } else {
       this.#wasPermitted = true;
+      this.#isUnseated = this.#hasWaited;
+      if (this.#hasWaited) this.#lane?.countUnseated(1);
       this.#decision.resolve(this.#lane?.isFlowing ? { ...decision, isProbing: true } : decision);
     }
   }

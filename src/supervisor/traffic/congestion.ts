@@ -15,6 +15,9 @@ const REQUESTS_A_DOUBLING = 15;
 const LONGEST_DOUBLING_MS = 4000;
 const FIRST_COOL_DOWN_MS = 200;
 const LONGEST_GUESSED_COOL_DOWN_MS = 30_000;
+const LONGEST_WAIT_WITH_FALLBACK_MS = 5000;
+/** Well past the minute that a limit's window lasts. */
+const LONGEST_SHUT_MS = 120_000;
 
 /** The state of a lane when a request was let go. */
 export interface Departure {
@@ -45,12 +48,13 @@ export class Congestion {
   /** An epoch ends at the first refusal of a request that was sent in it. Later ones say nothing of the new rate. */
   #epoch = 0;
   #epochStart: number;
+  #lastOpenAt: number;
   #sent = 0;
   #lastSentAt = 0;
   #refusals = 1;
 
   constructor(now: number) {
-    this.#epochStart = now;
+    this.#epochStart = this.#lastOpenAt = now;
     this.#pacer.rate = FIRST_RATE;
   }
 
@@ -66,6 +70,12 @@ export class Congestion {
   /** Whether the endpoint is taking requests, so that a refusal is only the price of finding its limit. */
   get isFlowing(): boolean {
     return this.#shutEpochs === 0 && this.#epoch > 0;
+  }
+
+  /** Whether a request that would have to wait is better failed, so that it can fall back if it has somewhere to go. */
+  isHopeless(now: number, hasFallback: boolean): boolean {
+    if (hasFallback) return this.#shutEpochs > 1 || this.#coolUntil - now > LONGEST_WAIT_WITH_FALLBACK_MS;
+    return this.#shutEpochs > 1 && now - this.#lastOpenAt > LONGEST_SHUT_MS;
   }
 
   get isOver(): boolean {
@@ -112,6 +122,7 @@ export class Congestion {
     if (inFlight > 1 && (wasAtWidth || isSameWidth)) this.#width = inFlight - 1;
 
     // A server that refuses the first request after a cool-down is shut for now, which says nothing of its rate.
+    if (this.#shutEpochs === 0) this.#lastOpenAt = now;
     this.#shutEpochs = position === 0 ? this.#shutEpochs + 1 : 0;
     if (position > 0) {
       this.#gain = Math.max(this.#gain / GAIN_CUT, LOWEST_GAIN);

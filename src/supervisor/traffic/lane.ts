@@ -1,7 +1,6 @@
 import type { AttemptReport } from '../../protocol/attempt.js';
-import type { Queued } from '../mail/queue.js';
 import { Congestion, type Departure } from './congestion.js';
-import { Line } from './line.js';
+import { Line, type Waiter } from './line.js';
 import { Pacer } from './pacer.js';
 
 export interface RateLimit {
@@ -13,13 +12,16 @@ export interface RateLimit {
 }
 
 /** A request's place in a lane. */
-export interface Ticket extends Queued<Ticket> {
+export interface Ticket extends Waiter<Ticket> {
   readonly inputTokens: number;
   readonly maxOutputTokens: number | undefined;
+  readonly hasFallback: boolean;
   /** Set by the lane when it lets the request go. */
   tokensCharged: number;
   departure: Departure | undefined;
   go(): void;
+  /** It is out of the line, and will not be let go. */
+  giveUp(): void;
 }
 
 /** Requests bunch a little on their way, so a limit is approached and not met. */
@@ -33,6 +35,7 @@ export class Lane {
   readonly #tokens = new Pacer();
   #maxConcurrent = Infinity;
   #inFlight = 0;
+  #unseated = 0;
   #congestion: Congestion | undefined;
   /** A moving average, charged ahead for a reply's length and put right afterwards. */
   #outputTokens: number | undefined;
@@ -44,33 +47,41 @@ export class Lane {
 
   /** Whether it holds nothing that a new lane would not. */
   isSpent(now: number): boolean {
-    return this.#inFlight === 0 && !this.line.first && this.#readyAt <= now;
+    return this.#inFlight === 0 && this.line.isEmpty && this.#readyAt <= now;
   }
 
-  /** Providers that share a lane share the strictest of their limits. */
+  /** Of providers that share a lane, the last to use it with a limit sets the limit. */
   limitTo({ requestsPerMinute = Infinity, tokensPerMinute = Infinity, maxConcurrent = Infinity }: RateLimit): void {
-    this.#requests.rate = Math.min(this.#requests.rate, (requestsPerMinute * HEADROOM) / 60_000);
-    this.#tokens.rate = Math.min(this.#tokens.rate, (tokensPerMinute * HEADROOM) / 60_000);
-    this.#maxConcurrent = Math.min(this.#maxConcurrent, maxConcurrent);
+    this.#requests.rate = (requestsPerMinute * HEADROOM) / 60_000;
+    this.#tokens.rate = (tokensPerMinute * HEADROOM) / 60_000;
+    this.#maxConcurrent = maxConcurrent;
   }
 
-  /** Returns whether the request may go now. Otherwise its `go` is called when it may. */
-  enter(ticket: Ticket, atFront: boolean): boolean {
+  /** Calls the ticket's `go` or `giveUp`, now or later. */
+  enter(ticket: Ticket, atFront: boolean): void {
     const now = performance.now();
     if (!this.line.first && this.#hasRoom && this.#readyAt <= now) {
       this.#charge(ticket, now, false);
-      return true;
+      ticket.go();
+    } else if (this.#congestion?.isHopeless(now, ticket.hasFallback)) {
+      ticket.giveUp();
+    } else {
+      this.line.join(ticket, atFront);
+      this.#wakeWhenReady(now);
     }
-    this.line.join(ticket, atFront);
-    this.#wakeWhenReady(now);
-    return false;
+  }
+
+  /** While a request that was let go waits for its turn's slot, no more are: they would all arrive together. */
+  countUnseated(change: 1 | -1): void {
+    this.#unseated += change;
+    if (change < 0) this.#advance();
   }
 
   /** Takes back the ticket of a request that was let go. With no report, it was never sent. */
   leave(ticket: Ticket, report: AttemptReport | undefined): void {
     const usage = report?.usage;
     this.#inFlight--;
-    this.#tokens.amend((usage ? usage.inputTokens + usage.outputTokens : 0) - ticket.tokensCharged);
+    this.#tokens.amend((usage ? usage.inputTokens + usage.outputTokens : 0) - ticket.tokensCharged, performance.now());
     if (usage && !report.failure) {
       this.#outputTokens = 0.9 * (this.#outputTokens ?? usage.outputTokens) + 0.1 * usage.outputTokens;
       this.#congestion?.noteAccepted(ticket.departure);
@@ -84,10 +95,16 @@ export class Lane {
     this.lastUsedAt = now;
     this.#congestion ??= new Congestion(now);
     this.#congestion.noteRefused(now, departure, failure?.retryAfterMs);
+    if (!this.#congestion.isHopeless(now, true)) return;
+    for (let ticket = this.line.first, next = ticket?.next; ticket; ticket = next, next = ticket?.next) {
+      if (!this.#congestion.isHopeless(now, ticket.hasFallback)) continue;
+      this.line.leave(ticket);
+      ticket.giveUp();
+    }
   }
 
   get #hasRoom(): boolean {
-    return this.#inFlight < Math.min(this.#maxConcurrent, this.#congestion?.width ?? Infinity);
+    return this.#unseated === 0 && this.#inFlight < Math.min(this.#maxConcurrent, this.#congestion?.width ?? Infinity);
   }
 
   get #readyAt(): number {

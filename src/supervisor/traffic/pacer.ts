@@ -1,5 +1,7 @@
 /** How much lateness may be made up at once. It covers a timer's coarseness, and is too short to be a burst. */
 const CATCH_UP_MS = 50;
+/** Limits are by the minute, so nothing holds up what follows it for longer, unless the limit is under one a minute. */
+const MINUTE_MS = 60_000;
 
 /** Spaces things evenly. Servers meter a minute's allowance in much shorter spans, so none of it is spent up front. */
 export class Pacer {
@@ -9,11 +11,13 @@ export class Pacer {
   readyAt = 0;
 
   spend(units: number, now: number): void {
-    if (this.rate !== Infinity) this.readyAt = Math.max(this.readyAt, now - CATCH_UP_MS) + units / this.rate;
+    if (this.rate === Infinity) return;
+    this.readyAt = Math.max(this.readyAt, now - CATCH_UP_MS);
+    this.amend(units, now);
   }
 
   /** Corrects an earlier `spend` by this many units, up or down. */
-  amend(units: number): void {
-    this.readyAt += units / this.rate;
+  amend(units: number, now: number): void {
+    this.readyAt = Math.min(this.readyAt + units / this.rate, now + Math.max(MINUTE_MS, 1 / this.rate));
   }
 }

@@ -2,9 +2,10 @@ import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attemp
 import type { RookeryError } from '../../protocol/errors.js';
 import type { Provider } from '../providers/provider.js';
 import { type Amount, amountOf, type Claim, type Ledger } from './budget.js';
-import { type Forecast, forecastOf } from './forecast.js';
 
 const NOTHING: Amount = { tokens: 0, costUsd: 0 };
+/** Small requests may pass a large one that waits, but not for ever. */
+const MAX_OVERTAKES = 256;
 
 /**
  * One request's claim on the budgets that cover it.
@@ -15,35 +16,36 @@ const NOTHING: Amount = { tokens: 0, costUsd: 0 };
 export class Reservation implements Claim {
   previous: Claim | undefined;
   next: Claim | undefined;
+  readonly size: number;
   readonly #ledgers: readonly Ledger[];
   readonly #provider: Provider;
-  readonly #forecast: Forecast;
   readonly #request: PermitRequest;
   readonly #onDecision: (decision: Permit | RookeryError) => void;
   #waitingAt: Ledger | undefined;
-  #held: { amount: Amount; outputTokens: number } | undefined;
+  #held: Amount | undefined;
 
   constructor(
     ledgers: readonly Ledger[],
     provider: Provider,
     request: PermitRequest,
+    size: number,
     onDecision: (decision: Permit | RookeryError) => void,
   ) {
     this.#ledgers = ledgers;
     this.#provider = provider;
-    this.#forecast = forecastOf(provider);
+    this.size = size;
     this.#request = request;
     this.#onDecision = onDecision;
   }
 
   /** The error, if some budget could not pay for this request even with nothing else in flight. */
   refusal(): RookeryError | undefined {
-    const input = this.#forecast.inputTokens(this.#request);
-    // A reply with less room than replies usually need would be paid for, and then thrown away.
-    const least = Math.max(1, Math.min(this.#wantedOutput, Math.floor(this.#forecast.usualOutput)));
-    return this.#ledgers
-      .find((ledger) => ledger.affordableOutput(input, this.#provider.price, true) < least)
-      ?.exceeded();
+    const cannotPay = (ledger: Ledger): boolean => {
+      const input = ledger.forecast.inputTokens(this.#request);
+      const least = Math.min(this.#request.wantedOutputTokens, ledger.forecast.leastOutput);
+      return ledger.affordableOutput(input, this.#provider.price, true) < least;
+    };
+    return this.#ledgers.find(cannotPay)?.exceeded();
   }
 
   tryAgain(): boolean {
@@ -72,34 +74,32 @@ export class Reservation implements Claim {
 
     const usage = report?.usage;
     const counted = usage ? { tokens: usage.inputTokens + usage.outputTokens, costUsd: usage.costUsd ?? 0 } : NOTHING;
-    if (report) this.#forecast.learn(this.#request, held.outputTokens, report);
-    for (const ledger of this.#ledgers) ledger.settle(held.amount, report || !wasLetGo ? counted : held.amount);
+    if (report) for (const ledger of this.#ledgers) ledger.forecast.learn(this.#request, report);
+    for (const ledger of this.#ledgers) ledger.settle(held, report || !wasLetGo ? counted : held);
     for (const ledger of this.#ledgers) ledger.advance();
-  }
-
-  get #wantedOutput(): number {
-    return this.#request.maxOutputTokens ?? this.#forecast.outputLimit;
   }
 
   /** The permit, or the ledger to wait at. */
   #reserve(): Permit | Ledger {
     const { price } = this.#provider;
-    const wanted = this.#wantedOutput;
-    const likely = this.#forecast.inputTokens(this.#request);
-    const most = Math.max(likely, this.#request.mostInputTokens);
+    const wanted = this.#request.wantedOutputTokens;
+    const likely = (ledger: Ledger): number => ledger.forecast.inputTokens(this.#request);
+    const most = Math.max(this.#request.mostInputTokens, ...this.#ledgers.map(likely));
     let outputTokens = wanted;
     for (const ledger of this.#ledgers) {
-      if (ledger.line.first && !this.#waitingAt) return ledger;
+      if (ledger.line.first && !this.#waitingAt && ledger.overtakes >= MAX_OVERTAKES) return ledger;
       const safe = ledger.affordableOutput(most, price);
       if (safe >= wanted) continue;
       if (ledger.reservations > 0) return ledger;
-      const hopeful = ledger.affordableOutput(likely, price);
+      const hopeful = ledger.affordableOutput(likely(ledger), price);
       outputTokens = Math.min(outputTokens, safe * 2 >= Math.min(hopeful, wanted) ? safe : hopeful);
     }
 
-    this.#held = { amount: amountOf(most, outputTokens, price), outputTokens };
-    for (const ledger of this.#ledgers) ledger.reserve(this.#held.amount);
-    if (outputTokens === this.#request.maxOutputTokens) return {};
-    return { maxOutputTokens: outputTokens, isAllThatIsLeft: outputTokens < wanted };
+    this.#held = amountOf(most, outputTokens, price);
+    for (const ledger of this.#ledgers) {
+      ledger.reserve(this.#held);
+      if (ledger.line.first && !this.#waitingAt) ledger.overtakes++;
+    }
+    return { outputTokens };
   }
 }

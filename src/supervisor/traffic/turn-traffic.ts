@@ -1,40 +1,52 @@
 import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
 import type { RookeryError } from '../../protocol/errors.js';
-import type { Provider } from '../providers/provider.js';
-import type { Ledger } from './budget.js';
+import type { Questions } from '../../protocol/link.js';
+import { deferred } from '../deferred.js';
+import type { TurnJob } from '../mail/turn-job.js';
 import { Clearance } from './clearance.js';
-import type { Lanes } from './lanes.js';
 
-/** A turn's dealings with the fleet's limits and budgets. It makes one request at a time. */
+/** A turn's dealings with the fleet's limits and budgets. It makes one request at a time, and parks for every wait. */
 export class TurnTraffic {
-  readonly #lanes: Lanes;
-  readonly #ledgers: readonly Ledger[];
+  readonly #job: TurnJob;
   #clearance: Clearance | undefined;
 
-  constructor(lanes: Lanes, ledgers: readonly Ledger[]) {
-    this.#lanes = lanes;
-    this.#ledgers = ledgers;
+  constructor(job: TurnJob) {
+    this.#job = job;
   }
 
-  /** `whileWaiting` wraps the permit's promise, if it is not decided at once. */
-  permit(
-    request: PermitRequest,
-    provider: Provider,
-    whileWaiting: (permit: Promise<Permit>) => Promise<Permit>,
-  ): Promise<Permit> {
-    const lane = provider.rateLimit
-      ? this.#lanes.open(provider, request.model)
-      : this.#lanes.find(provider, request.model);
-    const clearance = new Clearance(request, provider, lane, this.#ledgers);
+  permit(request: PermitRequest): Promise<Permit> {
+    const job = this.#job;
+    const { lanes } = job.fleet;
+    const provider = job.providerAt(request.provider);
+    const lane = provider.rateLimit ? lanes.open(provider, request.model) : lanes.find(provider, request.model);
+    const clearance = new Clearance(request, job.size, provider, lane, job.ledgers);
     this.#clearance = clearance;
-    return clearance.isDecided ? clearance.permit : whileWaiting(clearance.permit);
+    return clearance.isDecided
+      ? clearance.permit
+      : job.parkedFor(clearance.permit).finally(() => clearance.noteSeated());
   }
 
-  settle(report: AttemptReport, provider: Provider): void {
+  /** Turns that back off count in their lane's line, so that an outage leaves its backlog in the mailboxes. */
+  async pause({ provider: index, model, ms }: Questions['pause']['ask']): Promise<undefined> {
+    const job = this.#job;
+    const provider = job.providerAt(index);
+    const line = provider.rateLimit === false ? undefined : job.fleet.lanes.open(provider, model).line;
+    const { promise, resolve, reject } = deferred();
+    const timer = setTimeout(resolve, ms);
+    line?.count(job.size, 1);
+    const over = promise.finally(() => {
+      clearTimeout(timer);
+      line?.count(job.size, -1);
+    });
+    await job.parkedFor(job.run({ result: over, abort: reject }));
+  }
+
+  settle(report: AttemptReport): void {
+    const provider = this.#job.providerAt(report.provider);
     const clearance = this.#clearance;
     this.#clearance = undefined;
     const isNews = report.failure?.kind === 'rate-limit' && !clearance?.isInLane;
-    if (isNews && provider.rateLimit !== false) this.#lanes.open(provider, report.model).noteRefusal(report);
+    if (isNews && provider.rateLimit !== false) this.#job.fleet.lanes.open(provider, report.model).noteRefusal(report);
     clearance?.close(report);
   }
 
