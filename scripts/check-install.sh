@@ -16,8 +16,11 @@ for source in "$scratch"/rookery-*.tgz "git+file://$repository"; do
   echo "Installing $source on Node $(node --version)"
   cd "$(mktemp -d "$scratch/app.XXXX")"
   echo '{ "private": true, "type": "module" }' >package.json
-  npm install --silent "$source" zod
+  npm install --silent "$source" zod @types/node@20
   cp -r "$repository/examples/support-tickets" .
   node support-tickets/fleet.js
   npx rookery run 'Hello.' --mock
+  # The published types must compile with only the package's own dependencies.
+  printf "export * as %s from '%s';\n" core rookery testing rookery/testing batch rookery/batch load rookery/load >types.ts
+  "$repository/node_modules/.bin/tsc" --noEmit --strict --module nodenext --lib es2023,esnext.disposable --types node types.ts
 done

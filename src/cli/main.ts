@@ -81,9 +81,9 @@ program
   .option('--rpm <count>', 'refuse requests past this many a minute', number)
   .action(async (options) => (await import('./mock-command.js')).mockCommand(options));
 
-// The reader has all that it wants, as after `| head`.
+// EPIPE means that the reader has all it wants, as after `| head`. The command still ends in good order.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  process.exit(error.code === 'EPIPE' ? EXIT.success : reportFailure(error));
+  if (error.code !== 'EPIPE') process.exitCode = reportFailure(error);
 });
 
 try {

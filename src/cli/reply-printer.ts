@@ -20,7 +20,7 @@ export class ReplyPrinter {
         break;
       case 'tool-call':
         this.#endStep();
-        console.error(printable(`${event.name} ${JSON.stringify(event.input)}`));
+        console.error(printable(`${event.name.replaceAll('\n', ' ')} ${JSON.stringify(event.input)}`));
         break;
       case 'done':
         this.#endStep();

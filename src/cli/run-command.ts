@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { Access, Harness, RookeryError, type Tier, type Turn, Workspace } from '../index.js';
 import { checkMessageSize } from '../supervisor/content.js';
+import { checkSessionId } from '../supervisor/ids.js';
 import { askTerminal } from './ask-terminal.js';
 import { badUsage, type ModelOptions, openProvider } from './model-options.js';
 import { printable } from './printable.js';
@@ -22,10 +23,23 @@ interface RunOptions extends ModelOptions {
 
 /** `rookery run`: one turn. */
 export async function runCommand(argument: string, options: RunOptions): Promise<void> {
+  try {
+    await runTurn(argument, options);
+  } catch (error) {
+    if (options.json && error instanceof RookeryError) {
+      const { code, message, status, usage, sessionId } = error;
+      printJson({ error: { code, message, status }, usage, sessionId });
+    }
+    throw error;
+  }
+}
+
+async function runTurn(argument: string, options: RunOptions): Promise<void> {
   const { dir, session, maxOutputTokens, timeoutMs } = options;
   if (dir !== undefined && !statSync(dir, { throwIfNoEntry: false })?.isDirectory()) {
     throw badUsage(`--dir must name a folder, and ${dir} is not one.`);
   }
+  if (session !== undefined) checkSessionId(session);
   await using model = await openProvider(options);
   const message = argument === '-' ? await readStdin() : argument;
   const turnEnded = new AbortController();
@@ -40,7 +54,7 @@ export async function runCommand(argument: string, options: RunOptions): Promise
   });
   const turn = harness.turn(message, { session, maxOutputTokens, timeoutMs });
   process.once('SIGINT', () => turn.cancel()).once('SIGTERM', () => turn.cancel());
-  await (options.json ? printJson(turn) : printStream(turn)).finally(() => turnEnded.abort());
+  await (options.json ? turn.outcome.then(printJson) : printStream(turn)).finally(() => turnEnded.abort());
 }
 
 async function readStdin(): Promise<string> {
@@ -63,22 +77,20 @@ function workspaceFor({ workspace, session }: RunOptions): Workspace {
 
 async function printStream(turn: Turn): Promise<void> {
   const printer = new ReplyPrinter();
+  let hasReader = true;
+  process.stdout.once('error', () => {
+    hasReader = false;
+    turn.cancel();
+  });
   try {
     for await (const event of turn) printer.print(event);
+  } catch (error) {
+    if (hasReader) throw error;
   } finally {
     printer.endLine();
   }
 }
 
-async function printJson(turn: Turn): Promise<void> {
-  const print = (value: object): void => console.log(printable(JSON.stringify(value)));
-  try {
-    print(await turn.outcome);
-  } catch (error) {
-    if (error instanceof RookeryError) {
-      const { code, message, status, usage, sessionId } = error;
-      print({ error: { code, message, status }, usage, sessionId });
-    }
-    throw error;
-  }
+function printJson(value: object): void {
+  console.log(printable(JSON.stringify(value)));
 }

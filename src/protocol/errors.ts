@@ -65,7 +65,7 @@ export interface ErrorData {
   code: ErrorCode;
   message: string;
   status?: number | undefined;
-  cause?: { message: string; code?: unknown } | undefined;
+  cause?: { message: string; code?: string | number | undefined } | undefined;
 }
 
 /** Never throws, whatever was thrown. */
@@ -83,7 +83,9 @@ export function asRookeryError(thrown: unknown, code: ErrorCode, context: string
 
 export function toErrorData({ code, message, status, cause }: RookeryError): ErrorData {
   if (!(cause instanceof Error)) return { code, message, status };
-  return { code, message, status, cause: { message: cause.message, code: (cause as NodeJS.ErrnoException).code } };
+  const causeCode: unknown = (cause as NodeJS.ErrnoException).code;
+  const isPlain = typeof causeCode === 'string' || typeof causeCode === 'number';
+  return { code, message, status, cause: { message: messageOf(cause), code: isPlain ? causeCode : undefined } };
 }
 
 export function fromErrorData({ code, message, status, cause }: ErrorData, details?: ErrorDetails): RookeryError {

@@ -86,7 +86,10 @@ function describe(value: unknown): string {
 
 function unknownOption(where: string, name: string, known: string[]): RookeryError {
   const nearest = closest(name, known);
-  const hint = distance(name, nearest) <= 3 ? `Did you mean '${nearest}'?` : `The options are ${known.join(', ')}.`;
+  const hint =
+    distance(name, nearest) <= Math.min(3, name.length / 2)
+      ? `Did you mean '${nearest}'?`
+      : `The options are ${known.join(', ')}.`;
   return invalidOption(where, `unknown option '${name}'. ${hint}`);
 }
 

@@ -99,7 +99,7 @@ export class UnstoredJournal extends TurnJournal {
 }
 
 /** Opens stored sessions, and keeps the recent ones that are being continued. */
-export class Sessions {
+export class SessionCache {
   readonly #store: Store;
   readonly #cache = new LRUCache<string, Transcript>({ maxSize: CACHE_SIZE, sizeCalculation: ({ size }) => size });
 

@@ -9,7 +9,7 @@ import type { OfferedTools, ReadyProvider, TurnContext } from '../turn/context.j
 import { report, runTurn } from '../turn/loop.js';
 import type { Equipment } from './definitions.js';
 import { HostModel } from './host-model.js';
-import { SessionConflict, type Sessions, type TurnJournal, UnstoredJournal } from './journal.js';
+import { type SessionCache, SessionConflict, type TurnJournal, UnstoredJournal } from './journal.js';
 import type { SupervisorLink } from './supervisor-link.js';
 
 /** How often a turn runs again because another writer took its place in the session. */
@@ -41,9 +41,9 @@ export class ShardTurn implements TurnContext {
   }
 
   /** Never rejects. */
-  async run(sessions: Sessions, carried: Carried | undefined): Promise<TurnReport> {
+  async run(sessions: SessionCache, carried: Carried | undefined): Promise<TurnReport> {
     const { order } = this;
-    if (carried) this.steers.push(...carried.steers);
+    if (carried) for (const text of carried.steers) this.steers.push(text);
     if (carried?.usage) this.progress.usage = carried.usage;
     if (carried?.stopReason) this.cancellation.cancel(fromErrorData(carried.stopReason));
 
@@ -54,7 +54,7 @@ export class ShardTurn implements TurnContext {
         if (order.session === 'unstored') {
           journal = new UnstoredJournal(order, (_seq, text) => this.#hold(text), undefined, carried?.records);
         } else {
-          journal = order.session === 'new' && !isRerun ? sessions.create(order) : await sessions.load(order);
+          journal = order.session === 'new' && !isRerun ? sessions.create(order) : await this.#load(sessions, isRerun);
         }
 
         if (isRerun && !journal.latest?.ending) {
@@ -101,6 +101,16 @@ export class ShardTurn implements TurnContext {
 
   ask<T extends Topic>(topic: T, value: Questions[T]['ask']): Promise<Questions[T]['answer']> {
     return this.#link.ask(this.#key, topic, value, this.cancellation) as Promise<Questions[T]['answer']>;
+  }
+
+  /** A turn that has stored nothing has nothing to close, so it need not wait for a slow store to be cancelled. */
+  #load(sessions: SessionCache, isRerun: boolean): Promise<TurnJournal> {
+    const loading = sessions.load(this.order);
+    if (isRerun) return loading;
+    return new Promise((resolve, reject) => {
+      this.cancellation.subscribe(reject);
+      loading.then(resolve, reject).finally(() => this.cancellation.unsubscribe(reject));
+    });
   }
 
   async #hold(text: string): Promise<boolean> {

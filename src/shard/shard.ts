@@ -4,7 +4,7 @@ import { fromErrorData } from '../protocol/errors.js';
 import type { ShardControl, ShardPorts, ToShard } from '../protocol/link.js';
 import { StoreClient } from '../store/client.js';
 import { Definitions } from './definitions.js';
-import { Sessions } from './journal.js';
+import { SessionCache } from './journal.js';
 import { ShardTurn } from './shard-turn.js';
 import { SupervisorLink } from './supervisor-link.js';
 
@@ -12,7 +12,7 @@ import { SupervisorLink } from './supervisor-link.js';
 export function serveShard({ mail, control }: ShardPorts): void {
   const link = new SupervisorLink(mail);
   const store = new StoreClient();
-  const sessions = new Sessions(store);
+  const sessions = new SessionCache(store);
   const definitions = new Definitions(link);
   const turns = new Map<number, ShardTurn>();
 

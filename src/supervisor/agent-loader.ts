@@ -10,6 +10,7 @@ export class AgentLoader {
   readonly #fleet: Fleet;
   readonly #resolveAgent: RuntimeOptions['resolveAgent'];
   readonly #loading = new Map<string, Promise<Agent>>();
+  readonly #outdated = new Set<string>();
 
   constructor(fleet: Fleet, resolveAgent: RuntimeOptions['resolveAgent']) {
     this.#fleet = fleet;
@@ -27,8 +28,14 @@ export class AgentLoader {
     return loading;
   }
 
+  /** What `resolveAgent` is finding out may be from before a removal, so it is asked again. */
+  forget(id: string): void {
+    if (this.#loading.has(id)) this.#outdated.add(id);
+  }
+
   async #resolve(id: string): Promise<Agent> {
     const { registry } = this.#fleet;
+    this.#outdated.delete(id);
     let options: unknown;
     try {
       options = await this.#resolveAgent?.(id);
@@ -36,6 +43,7 @@ export class AgentLoader {
       throw asRookeryError(thrown, 'RESOLVE_FAILED', `'resolveAgent' threw for '${id}'`);
     }
     while (registry.teardownOf(id)) await registry.teardownOf(id);
+    if (this.#outdated.has(id)) return this.#resolve(id);
     const madeMeanwhile = registry.get(id);
     if (madeMeanwhile) return madeMeanwhile.handle;
 

@@ -8,6 +8,7 @@ import { toTurnRequest } from './mail/turn-request.js';
 import type { AgentRecord } from './registry.js';
 import { Sessions } from './sessions.js';
 import type { Schema } from './tools/schema.js';
+import { hostCalls } from './tools/tool-run.js';
 import { Turn } from './turn.js';
 import type { Outcome, OutputOf, TurnOptions } from './turn-options.js';
 
@@ -55,6 +56,7 @@ export class Agent implements AsyncDisposable {
     try {
       const job = this.#job(message, options);
       job.post();
+      hostCalls.getStore()?.lendSlot();
       return job.outcome.promise as Promise<Outcome<OutputOf<S>>>;
     } catch (error) {
       return quietRejection(error);
@@ -66,6 +68,7 @@ export class Agent implements AsyncDisposable {
     const job = this.#job(message, options);
     const turn = new Turn<OutputOf<S>>(job);
     job.post();
+    hostCalls.getStore()?.lendSlot();
     return turn;
   }
 

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'eventemitter3';
 import { messageOf, type RookeryError } from '../protocol/errors.js';
+import { invalidOption } from '../protocol/options.js';
 import type { Approval, Decider, Decision } from './approvals/approval.js';
 import type { Origin, Outcome } from './turn-options.js';
 
@@ -35,6 +36,17 @@ export interface RuntimeEvents {
 
 export type RuntimeEventName = keyof RuntimeEvents;
 
+const EVENT_NAMES: string[] = [
+  'agent-created',
+  'agent-removed',
+  'turn-started',
+  'turn-ended',
+  'approval-requested',
+  'approval-decided',
+  'shard-crashed',
+  'store-restarted',
+] satisfies RuntimeEventName[];
+
 export function warn(what: string, thrown: unknown): void {
   const detail = thrown instanceof Error ? thrown.stack : undefined;
   process.emitWarning(`${what}: ${messageOf(thrown)}`, { type: 'RookeryWarning', detail });
@@ -58,17 +70,17 @@ export class EventBus {
   readonly #guards = new WeakMap<Listener, (event: never) => void>();
 
   on<Name extends RuntimeEventName>(name: Name, listener: RuntimeEvents[Name]): this {
-    this.#emitter.on(name, this.#guard(listener) as () => void);
+    this.#emitter.on(name, this.#guard(name, listener) as () => void);
     return this;
   }
 
   once<Name extends RuntimeEventName>(name: Name, listener: RuntimeEvents[Name]): this {
-    this.#emitter.once(name, this.#guard(listener) as () => void);
+    this.#emitter.once(name, this.#guard(name, listener) as () => void);
     return this;
   }
 
   off<Name extends RuntimeEventName>(name: Name, listener: RuntimeEvents[Name]): this {
-    this.#emitter.off(name, this.#guard(listener) as () => void);
+    this.#emitter.off(name, this.#guard(name, listener) as () => void);
     return this;
   }
 
@@ -81,12 +93,17 @@ export class EventBus {
     return this.#emitter.listenerCount(name);
   }
 
-  /** @internal Whether anyone listened. */
-  emit<Name extends RuntimeEventName>(name: Name, event: Parameters<RuntimeEvents[Name]>[0]): boolean {
-    return this.#emitter.emit(name, event);
+  /** @internal */
+  emit<Name extends RuntimeEventName>(name: Name, event: Parameters<RuntimeEvents[Name]>[0]): void {
+    this.#emitter.emit(name, event);
   }
 
-  #guard(listener: Listener): (event: never) => void {
+  #guard(name: string, listener: Listener): (event: never) => void {
+    // Node's `events.once` always listens for `error` too.
+    if (!EVENT_NAMES.includes(name) && name !== 'error') {
+      throw invalidOption('runtime.events', `there is no event '${name}'. They are: ${EVENT_NAMES.join(', ')}.`);
+    }
+    if (typeof listener !== 'function') throw invalidOption('runtime.events', 'the listener must be a function.');
     let guard = this.#guards.get(listener);
     if (!guard) {
       guard = (event) => callGuarded('An event listener', listener, event);

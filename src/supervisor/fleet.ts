@@ -1,46 +1,29 @@
-import { isWithin } from '../access/paths.js';
 import { RookeryError } from '../protocol/errors.js';
 import { invalidOption } from '../protocol/options.js';
 import type { Store } from '../protocol/store.js';
-import { addUsage, noUsage, type Usage } from '../protocol/usage.js';
 import { Agent } from './agent.js';
 import { AgentLoader } from './agent-loader.js';
 import { type AgentOptions, type AgentSettings, checkAgentOptions } from './agent-options.js';
 import { ApprovalDesk } from './approvals/desk.js';
-import { ignore } from './deferred.js';
-import { EventBus, warn } from './event-bus.js';
+import { deferred, ignore } from './deferred.js';
+import { EventBus } from './event-bus.js';
 import { AgentHolder, RuntimeServices } from './holder.js';
 import { checkAgentId } from './ids.js';
 import { Scheduler } from './mail/scheduler.js';
 import type { TurnJob } from './mail/turn-job.js';
 import { Waits } from './peers/waits.js';
 import { type AgentRecord, agentRemoved, Registry } from './registry.js';
+import { Reporter } from './reporter.js';
 import { RetentionSweeper } from './retention.js';
 import type { RuntimeSettings } from './runtime-options.js';
 import { type Settings, SettingsMaker } from './settings.js';
 import { ShardPool } from './shards/shard-pool.js';
+import { SparedFolders } from './spared-folders.js';
+import type { Stats } from './stats.js';
 import { Telemetry } from './telemetry.js';
 import { Ledger } from './traffic/budget.js';
 import { Lanes } from './traffic/lanes.js';
-import type { Outcome } from './turn-options.js';
 import { type OpenWorkspace, openWorkspace } from './workspace/open.js';
-
-export interface Stats {
-  agents: number;
-  activeTurns: number;
-  /** Turns that have started, and hold no slot while they wait. */
-  parkedTurns: number;
-  /** Mail that waits in mailboxes. */
-  queuedTurns: number;
-  completedTurns: number;
-  failedTurns: number;
-  /** Of every turn that has ended. */
-  usage: Usage;
-  /** One for each shard that has started. */
-  shards: { activeTurns: number }[];
-  shardCrashes: number;
-  storeRestarts: number;
-}
 
 /** The parts that take time to start. */
 interface Foundations {
@@ -57,6 +40,7 @@ function runtimeClosed(): RookeryError {
 /** The supervisor's parts, wired together. `Runtime` and `Agent` are its public faces. */
 export class Fleet {
   readonly events: EventBus;
+  readonly reporter: Reporter;
   readonly approvals: ApprovalDesk;
   readonly waits = new Waits();
   readonly loader: AgentLoader;
@@ -71,11 +55,7 @@ export class Fleet {
   readonly #services = new RuntimeServices();
   readonly #settingsMaker: SettingsMaker;
   readonly #sweeper: RetentionSweeper | undefined;
-  readonly #totals = { completedTurns: 0, failedTurns: 0, shardCrashes: 0, storeRestarts: 0 };
-  readonly #usage = noUsage();
-  /** Users' folders that lie inside the workspace, where a purge could reach them. */
-  readonly #foldersToSpare = new Set<string>();
-  readonly #codesWarnedOf = new Set<string>();
+  readonly #sparedFolders: SparedFolders;
   #closed: Promise<void> | undefined;
   #isStoreOpen = true;
 
@@ -97,9 +77,9 @@ export class Fleet {
   }
 
   private constructor(settings: RuntimeSettings, { events, workspace, shards, telemetry }: Foundations) {
-    this.events = events
-      .on('shard-crashed', () => this.#totals.shardCrashes++)
-      .on('store-restarted', () => this.#totals.storeRestarts++);
+    this.events = events;
+    this.reporter = new Reporter(events);
+    this.#sparedFolders = new SparedFolders(workspace);
     this.approvals = new ApprovalDesk(events);
     this.telemetry = telemetry;
     this.ledger = settings.budget && new Ledger('The runtime', settings.budget);
@@ -160,46 +140,22 @@ export class Fleet {
     this.checkOpen();
     checkAgentId(id);
     const agent = this.registry.get(id);
-    const removed = this.registry.remove(id, async () => {
-      await stopped;
-      await agent?.holder?.release();
-      const own = agent?.settings.actionDir;
-      if (purge) await this.workspace.purge(id, [...this.#foldersToSpare, ...(own ? [own] : [])]);
-    });
-    const stopped = agent?.mailbox && this.scheduler.stopAgent(agent, agentRemoved(id));
-    try {
-      await removed;
-    } finally {
-      if (agent) this.events.emit('agent-removed', { agentId: id });
-    }
+    const stopped = deferred();
+    const removed = this.registry.remove(
+      id,
+      () => stopped.promise.then(() => this.#tearDown(id, agent, purge)),
+      () => agent && this.events.emit('agent-removed', { agentId: id }),
+    );
+    this.loader.forget(id);
+    // The agent is marked removed by now, so a listener that hears of its failed mail cannot send it more.
+    if (agent) void this.scheduler.stopAgent(agent, agentRemoved(id)).then(stopped.resolve);
+    else stopped.resolve();
+    await removed;
     return agent !== undefined;
   }
 
   sendToShard(job: TurnJob): void {
     this.#shards.run(job);
-  }
-
-  turnStarted(job: TurnJob): void {
-    if (this.events.listenerCount('turn-started') > 0) this.events.emit('turn-started', job.info);
-  }
-
-  turnEnded(job: TurnJob, result: Outcome | RookeryError, ownUsage: Usage): void {
-    const hasFailed = result instanceof RookeryError;
-    this.#totals[hasFailed ? 'failedTurns' : 'completedTurns']++;
-    addUsage(this.#usage, ownUsage);
-    if (this.events.listenerCount('turn-ended') > 0) {
-      const end = hasFailed
-        ? ({ status: 'failed', error: result } as const)
-        : ({ status: 'ok', outcome: result } as const);
-      this.events.emit('turn-ended', { ...job.info, ...end });
-    } else if (hasFailed && job.isTold && !this.#codesWarnedOf.has(result.code)) {
-      this.#codesWarnedOf.add(result.code);
-      warn(
-        `A message sent with tell() failed with ${result.code}, and nothing listens for 'turn-ended'`,
-        result.message,
-      );
-    }
-    this.scheduler.admit();
   }
 
   stats(): Stats {
@@ -208,8 +164,7 @@ export class Fleet {
       activeTurns: this.scheduler.activeTurns,
       parkedTurns: this.scheduler.parkedTurns,
       queuedTurns: this.scheduler.waiting,
-      ...this.#totals,
-      usage: { ...this.#usage },
+      ...this.reporter.totals,
       shards: this.#shards.loads.map((activeTurns) => ({ activeTurns })),
     };
   }
@@ -226,6 +181,12 @@ export class Fleet {
     await this.#closed.finally(() => clearTimeout(deadline));
   }
 
+  async #tearDown(id: string, agent: AgentRecord | undefined, purge: boolean): Promise<void> {
+    await agent?.holder?.release();
+    const own = agent?.settings.actionDir;
+    if (purge) await this.workspace.purge(id, [...(await this.#sparedFolders.list()), ...(own ? [own] : [])]);
+  }
+
   async #shutDown(): Promise<void> {
     await this.scheduler.idle();
     await Promise.all([this.registry.allTornDown(), this.#sweeper?.stop(), this.#shards.close()]);
@@ -238,7 +199,7 @@ export class Fleet {
   #checkFolders(settings: Settings): Settings {
     const { actionDir, access, outfit } = settings;
     const { dir } = this.workspace;
-    if (actionDir && dir && isWithin(dir, actionDir)) this.#foldersToSpare.add(actionDir);
+    this.#sparedFolders.note(actionDir);
     if (!dir && !actionDir && access.grants.length === 0 && outfit?.toolGroups.some((group) => group !== 'web')) {
       throw invalidOption('The agent', `a stateless workspace has no folder to lend it. Give it an 'actionDir'.`);
     }

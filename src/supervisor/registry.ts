@@ -77,13 +77,14 @@ export class Registry {
   }
 
   /** Marks the agent removed, if there is one, and reserves its id while `tearDown` runs, after any earlier one. */
-  remove(id: string, tearDown: () => Promise<void>): Promise<void> {
+  remove(id: string, tearDown: () => Promise<void>, onDone: () => void): Promise<void> {
     const agent = this.#agents.get(id);
     if (agent) agent.isRemoved = true;
     this.#agents.delete(id);
 
     const free = (): void => {
       if (this.#teardowns.get(id) === reservation) this.#teardowns.delete(id);
+      onDone();
     };
     const done = Promise.resolve(this.#teardowns.get(id)).then(tearDown);
     const reservation: Promise<void> = done.then(free, free);

@@ -5,7 +5,7 @@ import type { Provider } from './providers/provider.js';
 import { isProvider } from './providers/provider-options.js';
 import type { Retention } from './retention.js';
 import type { Supervision } from './shards/shard-thread.js';
-import { isTelemetry, type TelemetryOptions } from './telemetry.js';
+import { isTelemetry, type TelemetryOptions } from './telemetry-options.js';
 import { type Budget, checkBudgetable, copyBudget, isBudget } from './traffic/budget.js';
 import { isWorkspace, Workspace } from './workspace/workspace.js';
 

@@ -3,8 +3,9 @@ import { is, optionChecker, rule } from '../protocol/options.js';
 import type { Agent } from './agent.js';
 import type { AgentOptions } from './agent-options.js';
 import type { EventBus } from './event-bus.js';
-import { Fleet, type Stats } from './fleet.js';
+import { Fleet } from './fleet.js';
 import { type RuntimeOptions, runtimeSettings } from './runtime-options.js';
+import type { Stats } from './stats.js';
 
 export interface CloseOptions {
   /** How long accepted mail may go on running. What is left then fails with `RUNTIME_CLOSED`. Default: 30,000. */

@@ -2,7 +2,7 @@ import type * as Otel from '@opentelemetry/api';
 import type { AttemptReport } from '../protocol/attempt.js';
 import { RookeryError } from '../protocol/errors.js';
 import type { Message, ToolCall } from '../protocol/message.js';
-import { invalidOption, is, nested, rule } from '../protocol/options.js';
+import { invalidOption } from '../protocol/options.js';
 import type { ToolResult } from '../protocol/tool.js';
 import type { Usage } from '../protocol/usage.js';
 import type { TurnInfo } from './event-bus.js';
@@ -10,18 +10,8 @@ import type { TurnRequest } from './mail/turn-request.js';
 import { keyring } from './providers/keyring.js';
 import type { Provider } from './providers/provider.js';
 import type { Settings } from './settings.js';
+import type { TelemetryOptions } from './telemetry-options.js';
 import type { Outcome } from './turn-options.js';
-
-export interface TelemetryOptions {
-  /** Puts prompts, replies, and tools' inputs and results on the spans. Default: `false`. */
-  captureContent?: boolean | undefined;
-}
-
-const telemetryOptions = nested<TelemetryOptions>('telemetry', { captureContent: is.boolean });
-export const isTelemetry = rule(
-  'true, false or an object',
-  (value) => is.boolean.test(value) || telemetryOptions.test(value),
-);
 
 /** Makes spans in OpenTelemetry's GenAI conventions. All are made on the main thread, where the host's SDK is. */
 export class Telemetry {

@@ -37,6 +37,9 @@ export type TurnEvent<Output = unknown> =
 /** The type of `outcome.output`. */
 export type OutputOf<S> = S extends undefined ? undefined : Infer<S, unknown>;
 
+/** Declared as a method, so that a listener for one type of output can be passed on as a listener for any. */
+type OnProgress<Output> = { listen(event: TurnEvent<Output>): unknown }['listen'];
+
 export interface TurnOptions<S extends Schema | undefined = Schema | undefined> extends Sampling, ToolFilter {
   /** The conversation to continue, or to start under this id. Default: a new one. `false` stores nothing. */
   session?: string | false | undefined;
@@ -59,7 +62,7 @@ export interface TurnOptions<S extends Schema | undefined = Schema | undefined> 
   timeoutMs?: number | undefined;
   /** Reaches host tools as it was passed. */
   context?: unknown;
-  onProgress?: ((event: TurnEvent) => unknown) | undefined;
+  onProgress?: OnProgress<OutputOf<S>> | undefined;
 }
 
 const SAMPLING_RULES: Rules<Sampling> = {

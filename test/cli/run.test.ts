@@ -33,6 +33,16 @@ describe('rookery run', () => {
     expect(mock.requests[1].body.messages.map(({ content }) => content)).toEqual(['one', 're: one', 'two']);
   });
 
+  test('a reader that leaves early loses no turn of the session', async () => {
+    await using mock = await startMock({ script: [{ text: Array(500).fill('line\n'), chunkDelayMs: 20 }, 'next'] });
+    const options = ['--session', 's', '--workspace', tempFolder(), ...against(mock)];
+    const { child, ended } = startNode(['dist/cli.js', 'run', 'one', ...options]);
+    child.stdout.once('data', () => child.stdout.destroy());
+    expect(await ended).toMatchObject({ status: 0, stderr: '' });
+    await run(['two', ...options]);
+    expect(mock.requests[1].body.messages[0].content).toBe('one');
+  });
+
   test('model text cannot drive the terminal, and --json keeps it exact', async () => {
     const text = ['a\x1b', ']0;title\x07', '\x9b2J\r\n\tb'];
     await using mock = await startMock({ script: [{ text }] });

@@ -142,6 +142,19 @@ test('only the turn that crashes a shard alone fails', async () => {
   expect(runtime.stats().shards).toHaveLength(1);
 });
 
+test('a suspect that waits for its turn in quarantine can still be cancelled', async () => {
+  const { runtime, mock } = await startFleet({ script: holding(gate()), workers: 1 });
+  const [, second] = ['a', 'b'].map((id) => runtime.agent({ id }).turn('hold'));
+  for (const requests of [2, 4]) {
+    await mock.waitForRequests(requests);
+    breakShards('exit');
+  }
+  await mock.waitForRequests(5);
+  second.cancel();
+  expect((await failure(second.outcome)).code).toBe('CANCELLED');
+  expect(mock.requests).toHaveLength(5);
+});
+
 test('a host that blocks its own event loop does not get its shard killed', async () => {
   const { runtime } = await startFleet({ script: calling({ name: 'block' }), supervision: { hangTimeoutMs: 1000 } });
   const block = simpleTool('block', () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500));

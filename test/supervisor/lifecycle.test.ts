@@ -85,6 +85,40 @@ describe('removal', () => {
     expect(mock.requests.at(-1).body.messages).toEqual([{ role: 'user', content: 'anew' }]);
   });
 
+  test('a purge after a restart still spares an actionDir in the home folder', async () => {
+    const workspace = Workspace.dir(tempFolder());
+    const before = await startFleet({ workspace });
+    const agent = before.runtime.agent({ id: 'a' });
+    agent.update({ actionDir: join(agent.homeDir, 'project') });
+    mkdirSync(agent.actionDir, { recursive: true });
+    await before.runtime.close();
+
+    await (await startFleet({ workspace })).runtime.removeAgent('a', { purge: true });
+    expect(existsSync(agent.actionDir)).toBe(true);
+  });
+
+  test('is announced before the id is used again, and outdates a load that is under way', async () => {
+    let exists = true;
+    const slow = gate();
+    const resolveAgent = async (id) => {
+      const options = exists ? {} : undefined;
+      if (id === 'slow') await slow.passed;
+      return options;
+    };
+    const { runtime } = await startFleet({ resolveAgent });
+    const heard = [];
+    runtime.events.on('agent-created', () => heard.push('created')).on('agent-removed', () => heard.push('removed'));
+    await runtime.loadAgent('a');
+    await Promise.all([runtime.removeAgent('a'), runtime.loadAgent('a')]);
+    expect(heard).toEqual(['created', 'removed', 'created']);
+
+    const loading = failure(runtime.loadAgent('slow'));
+    exists = false;
+    await runtime.removeAgent('slow', { purge: true });
+    slow.open();
+    expect((await loading).code).toBe('AGENT_NOT_FOUND');
+  });
+
   test('an agent that is not registered can be purged', async () => {
     const { runtime } = await startFleet();
     await runtime.agent({ id: 'a' }).run('hi');

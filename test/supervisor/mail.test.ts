@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { echo, failure, gate, holding, startFleet } from '../support/fleet.js';
@@ -161,6 +162,18 @@ describe('events', () => {
       status: 'ok',
       outcome: { reply: 're: first' },
     });
+  });
+
+  test("a turn's listeners run in the async context of its own caller, and a misspelt event is refused", async () => {
+    const storage = new AsyncLocalStorage();
+    const { runtime } = await startFleet({ workers: 2, maxActiveTurns: 40 });
+    const strangers = [];
+    const check = ({ agentId }) => storage.getStore() === agentId || strangers.push(agentId);
+    runtime.events.on('turn-started', check).on('turn-ended', check);
+    for (let n = 0; n < 100; n++) storage.run(`a${n}`, () => runtime.agent({ id: `a${n}` }).tell('hi'));
+    await runtime.idle();
+    expect(strangers).toEqual([]);
+    expect(() => runtime.events.on('turn-end', check)).toThrow(/no event 'turn-end'/);
   });
 
   test('a listener that throws or rejects is a warning, and stops nothing', async () => {

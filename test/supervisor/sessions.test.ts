@@ -95,6 +95,14 @@ describe('sessions', () => {
     );
   });
 
+  test('a deadline does not wait for a store that is slow to read', async () => {
+    const [store, slow] = [new MemoryStore(), gate()];
+    vi.spyOn(store, 'read').mockImplementation(() => slow.passed);
+    const { runtime } = await startFleet({ workspace: Workspace.stateless(store) });
+    expect((await failure(runtime.agent({ id: 'a' }).run('hi', { session: 's', timeoutMs: 50 }))).code).toBe('TIMEOUT');
+    slow.open({ from: 0, records: [] });
+  });
+
   test('of two runtimes that take a turn on one session, the loser runs after the winner', async () => {
     const held = gate();
     const options = { workspace: Workspace.stateless(new MemoryStore()), allowMultiple: true };

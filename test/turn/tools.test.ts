@@ -45,6 +45,17 @@ describe('host tools', () => {
     expect((await runtime.agent({ id: 'a', tools }).run('go')).reply).toBe('slow | fast');
   });
 
+  test('that wait for another agent give up their slot, so a full fleet cannot deadlock', async () => {
+    const script = (request) => (request.lastUserText === 'inner' ? 'answer' : calling({ name: 'consult' })(request));
+    const { runtime } = await startFleet({ script, maxActiveTurns: 2 });
+    const inner = runtime.agent({ id: 'inner' });
+    const consult = simpleTool('consult', async () => (await inner.run(await 'inner')).reply);
+    const outer = runtime.agent({ id: 'outer', tools: [consult] });
+    const outcomes = await Promise.all(Array.from({ length: 6 }, () => outer.run('go')));
+    expect(outcomes.map(({ reply }) => reply)).toEqual(Array(6).fill('answer'));
+    expect(runtime.stats()).toMatchObject({ activeTurns: 0, parkedTurns: 0 });
+  });
+
   test('a write call is in the store before it runs', async () => {
     const save = simpleTool('save', async (_, { sessionId }) => roles(await agent.sessions.messages(sessionId)), {
       effect: 'write',

@@ -201,6 +201,12 @@ export class Scheduler {
   #checkRoom({ agent: { id, mailbox, settings }, size }: Mail): void {
     const { maxQueuedTurns, maxQueuedBytes } = this.#limits;
     const { mailboxSize, mailboxBytes } = settings;
+    if (size > Math.min(mailboxBytes, maxQueuedBytes)) {
+      throw new RookeryError(
+        'TOO_LARGE',
+        `The message is ${size} bytes, which is more than 'mailboxBytes' or 'maxQueuedBytes' allows.`,
+      );
+    }
     if (mailbox && mailbox.waiting >= mailboxSize) throw full(`Agent '${id}'`, 'mailboxSize', mailboxSize);
     if ((mailbox?.waitingBytes ?? 0) + size > mailboxBytes) throw full(`Agent '${id}'`, 'mailboxBytes', mailboxBytes);
     if (this.waiting >= maxQueuedTurns) throw full('The runtime', 'maxQueuedTurns', maxQueuedTurns);

@@ -59,7 +59,7 @@ export class TurnJob extends Mail implements Job {
   /** Absolute, if the turn or the one that it acts for has one. */
   cwd: string | undefined;
   ledgers: readonly Ledger[] = NONE;
-  steers: readonly string[] = NONE;
+  readonly steers: string[] = [];
   /** The turn has been allowed to answer, so it can no longer be steered. */
   isSealed = false;
   placement: Placement | undefined;
@@ -75,6 +75,7 @@ export class TurnJob extends Mail implements Job {
   #timer: NodeJS.Timeout | undefined;
   #errands: Set<Errand> | undefined;
   #waits = 0;
+  #steeredSize = 0;
   #heldRecords: string[] | undefined;
   #isSettled = false;
 
@@ -113,6 +114,11 @@ export class TurnJob extends Mail implements Job {
     return provider.fallbacks[index - 1] ?? provider;
   }
 
+  /** Runs the host's code in the async context that the message was sent from. */
+  asCaller<Result>(work: () => Result): Result {
+    return this.#caller.runInAsyncScope(work);
+  }
+
   /** Puts it in the mailbox, or throws `MAILBOX_FULL`. */
   post(): void {
     const { scheduler, telemetry } = this.fleet;
@@ -147,7 +153,7 @@ export class TurnJob extends Mail implements Job {
     if (settings.outfit || this.policy.tier !== settings.access.tier || this.policy.filters.length > 0)
       void this.#equip();
     else this.fleet.sendToShard(this);
-    this.fleet.turnStarted(this);
+    this.fleet.reporter.turnStarted(this);
   }
 
   stop(reason: RookeryError): void {
@@ -164,8 +170,10 @@ export class TurnJob extends Mail implements Job {
   steer(text: string): boolean {
     if (!is.text.test(text)) throw invalidOption('turn.steer', 'the text must be a string that is not blank.');
     if (this.isSealed || this.#isSettled || this.stopReason) return false;
-    checkMessageSize(this.steers.reduce((size, steer) => size + steer.length, this.size + text.length));
-    this.steers = [...this.steers, text];
+    const size = (this.#steeredSize || this.size) + Buffer.byteLength(text);
+    checkMessageSize(size);
+    this.#steeredSize = size;
+    this.steers.push(text);
     this.placement?.steer(text);
     return true;
   }
@@ -192,7 +200,7 @@ export class TurnJob extends Mail implements Job {
   emit(event: TurnEvent): void {
     this.stream?.push(event);
     const { onProgress } = this.request.options;
-    if (onProgress) this.#caller.runInAsyncScope(callGuarded, undefined, 'onProgress', onProgress, event);
+    if (onProgress) this.asCaller(() => callGuarded('onProgress', onProgress, event));
   }
 
   answer(topic: Topic, value: unknown): unknown {
@@ -201,7 +209,7 @@ export class TurnJob extends Mail implements Job {
       return undefined;
     }
     // If the question crossed with the order to stop, nobody is waiting for the answer.
-    return this.stopReason ? undefined : this.#caller.runInAsyncScope(() => ANSWERS[topic](this, value as never));
+    return this.stopReason ? undefined : this.asCaller(() => ANSWERS[topic](this, value as never));
   }
 
   /** The errand is aborted if the turn ends, or its shard dies, before it does. */
@@ -269,7 +277,7 @@ export class TurnJob extends Mail implements Job {
     this.outcome.resolve(outcome);
     if (this.stream || request.options.onProgress) this.emit({ type: 'done', outcome });
     this.stream?.end();
-    this.fleet.turnEnded(this, outcome, usage);
+    this.#announce(outcome, usage);
   }
 
   fail({ code, message, status, cause }: RookeryError, usage = this.knownUsage ?? noUsage()): void {
@@ -284,7 +292,7 @@ export class TurnJob extends Mail implements Job {
     this.outcome.reject(error);
     this.stream?.end(error);
     this.#abandonErrands(error);
-    this.fleet.turnEnded(this, error, usage);
+    this.#announce(error, usage);
   }
 
   #settle(result: Outcome | RookeryError): void {
@@ -295,6 +303,12 @@ export class TurnJob extends Mail implements Job {
     this.#traffic?.release(false);
     this.trace?.end(result);
     this.fleet.scheduler.release(this);
+  }
+
+  #announce(result: Outcome | RookeryError, ownUsage: Usage): void {
+    this.fleet.reporter.turnEnded(this, result, ownUsage);
+    this.#caller.emitDestroy();
+    this.fleet.scheduler.admit();
   }
 
   #abandonErrands(reason: RookeryError): void {

@@ -16,6 +16,8 @@ export interface Placement {
 export interface Job {
   readonly kit: Kit;
   readonly startedAt: number;
+  readonly isParked: boolean;
+  readonly stopReason: RookeryError | undefined;
   /** Not set between a crash and the next start. */
   placement: Placement | undefined;
   /** How many shards have died under it. */

@@ -1,12 +1,16 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { TurnOrder } from '../../protocol/turn.js';
 import type { OpenWorkspace } from '../workspace/open.js';
 import type { Job } from './job.js';
+import { Quarantine } from './quarantine.js';
 import { ShardLink } from './shard-link.js';
 import { ShardSlot, type SlotOwner, workerCrashed } from './shard-slot.js';
 import { ShardThread, type Supervision } from './shard-thread.js';
 
 /** How many more turns than the least loaded shard another may have, before that outweighs a warm cache or thread. */
 const SLACK = 16;
+/** Enough to halve a million suspects down to one. */
+const MAX_CRASHES = 24;
 
 /** Places turns on shards, and finds the turn to blame when shards keep dying. */
 export class ShardPool implements SlotOwner {
@@ -14,9 +18,9 @@ export class ShardPool implements SlotOwner {
   readonly #supervision: Supervision;
   readonly #onCrash: (reason: string, turns: number) => void;
   readonly #slots: ShardSlot[];
-  /** Where suspects run, one group at a time, away from other turns. It has a thread only then. */
-  readonly #quarantine = new ShardSlot(this);
-  readonly #suspectGroups: Job[][] = [];
+  readonly #quarantine = new Quarantine(this);
+  /** A shard that starts on demand must not keep the async context of the turn that happened to need it. */
+  readonly #context = new AsyncResource('RookeryShards');
   readonly #throttledLanes = new Set<string>();
 
   constructor(
@@ -57,51 +61,49 @@ export class ShardPool implements SlotOwner {
   /** When the oldest running turn started. */
   oldestStart(): number {
     const jobs = this.#links.flatMap((link) => link.jobs());
-    return jobs.concat(this.#suspectGroups.flat()).reduce((oldest, job) => Math.min(oldest, job.startedAt), Infinity);
+    return jobs.concat(this.#quarantine.waiting).reduce((oldest, job) => Math.min(oldest, job.startedAt), Infinity);
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#slots, this.#quarantine].map((slot) => slot.close()));
+    await Promise.all([...this.#slots, this.#quarantine.slot].map((slot) => slot.close()));
   }
 
   startShard(delayMs: number): ShardLink {
-    const link = new ShardLink(new ShardThread(this.#workspace, this.#supervision, delayMs));
+    const link = this.#context.runInAsyncScope(
+      () => new ShardLink(new ShardThread(this.#workspace, this.#supervision, delayMs)),
+    );
     for (const lane of this.#throttledLanes) link.throttle(lane, true);
     return link;
   }
 
   crashed(slot: ShardSlot, suspects: Job[], reason: string): void {
     const crash = workerCrashed('The worker running this turn crashed', reason);
+    const again: Job[] = [];
     for (const job of suspects) {
       job.noteCrash(crash);
-      // Back to the same slot, so that a turn which will crash again takes no fresh turns with it.
+      // Back to the same slot, so that a turn which will crash again does not take a second shard with it.
       if (job.crashes === 1) slot.open().run(job, job.order());
+      else if (job.stopReason) job.fail(job.stopReason);
+      else if (suspects.length > 1 && job.crashes < MAX_CRASHES) again.push(job);
+      else job.fail(workerCrashed('This turn crashed its worker even when it ran alone', reason));
     }
-    const again = suspects.filter((job) => job.crashes > 1);
-    if (suspects.length === 1) {
-      again[0]?.fail(workerCrashed('This turn crashed its worker even when it ran alone', reason));
-    } else {
-      const half = Math.ceil(again.length / 2);
-      this.#suspectGroups.push(...[again.slice(0, half), again.slice(half)].filter((group) => group.length > 0));
-    }
-    this.#runSuspects();
+    this.#quarantine.add(again);
     this.#onCrash(reason, suspects.length);
   }
 
-  get #links(): ShardLink[] {
-    return [...this.#slots, this.#quarantine].flatMap(({ link }) => link ?? []);
+  /** No turn is to blame for a thread that cannot start. If another shard serves, they run there. */
+  cannotStart(jobs: Job[], reason: string): void {
+    const serving = this.#slots.find(({ link }) => link?.thread.isServing)?.link;
+    for (const job of jobs) {
+      if (serving) serving.run(job, job.order());
+      else job.fail(workerCrashed('A worker thread cannot start', reason));
+    }
+    this.#quarantine.advance();
+    this.#onCrash(reason, 0);
   }
 
-  #runSuspects(): void {
-    if (this.#quarantine.link?.load) return;
-    const group = this.#suspectGroups.shift();
-    if (!group) {
-      void this.#quarantine.close();
-      return;
-    }
-    const link = this.#quarantine.open();
-    link.onIdle = () => this.#runSuspects();
-    for (const job of group) link.run(job, job.order());
+  get #links(): ShardLink[] {
+    return [...this.#slots, this.#quarantine.slot].flatMap(({ link }) => link ?? []);
   }
 
   /** A session's home is a hash of its id, so its turns find it in the same shard's cache with nothing remembered. */

@@ -12,6 +12,8 @@ export interface SlotOwner {
   startShard(delayMs: number): ShardLink;
   /** The slot's thread has died, and can no longer reach the store. These jobs were running on it. */
   crashed(slot: ShardSlot, suspects: Job[], reason: string): void;
+  /** The same, where its threads keep dying before they serve. */
+  cannotStart(jobs: Job[], reason: string): void;
 }
 
 export function workerCrashed(what: string, reason: string): RookeryError {
@@ -60,9 +62,7 @@ export class ShardSlot {
 
     const jobs = link.jobs();
     for (const job of jobs) job.placement = undefined;
-    // No turn is to blame for a thread that cannot start, and running them apart would not help.
-    const doomed = this.#failedStarts < MAX_FAILED_STARTS ? [] : jobs.splice(0);
-    for (const job of doomed) job.fail(workerCrashed('A worker thread cannot start', reason));
-    this.#owner.crashed(this, jobs, reason);
+    if (this.#failedStarts < MAX_FAILED_STARTS) this.#owner.crashed(this, jobs, reason);
+    else this.#owner.cannotStart(jobs, reason);
   }
 }

@@ -1,6 +1,6 @@
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { type Remote, transfer, wrap } from 'comlink';
-import { Piscina } from 'piscina';
+import type { Piscina } from 'piscina';
 import { comlinkEndpoint } from '../../protocol/comlink.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { ShardControl, ShardPorts } from '../../protocol/link.js';
@@ -88,8 +88,12 @@ export class ShardThread {
   }
 
   async #start(workspace: Promise<OpenWorkspace>, ports: ShardPorts): Promise<void> {
+    const filename = workerFile('shard');
+    // Imported only now, so that a bundled app gets the error above, and not one from inside Piscina.
+    const { Piscina } = await import('piscina');
+    if (this.#endReason !== undefined) return;
     this.#pool = new Piscina({
-      filename: workerFile('shard'),
+      filename,
       minThreads: 1,
       maxThreads: 1,
       atomics: 'disabled',
@@ -121,7 +125,7 @@ export class ShardThread {
   #check(): void {
     if (!this.#isBusy) this.#stopWatching();
     else if (!this.isServing) return;
-    else if (this.#silentChecks++ < MISSED_PINGS) void this.#control.ping().then(this.noteLife);
+    else if (++this.#silentChecks < MISSED_PINGS) void this.#control.ping().then(this.noteLife);
     else this.end(`it did not respond for ${this.#supervision.hangTimeoutMs} ms`);
   }
 

@@ -1,14 +1,19 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { messageOf, RookeryError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Questions } from '../../protocol/link.js';
 import { clip, toText } from '../../protocol/text.js';
 import { type ToolResult, toolError } from '../../protocol/tool.js';
 import { audit } from '../approvals/audit.js';
+import { deferred } from '../deferred.js';
 import type { Errand, TurnJob } from '../mail/turn-job.js';
 import type { Callable } from './callable.js';
 import { parseWith } from './schema.js';
 
 export type Call = Questions['tool']['ask'];
+
+/** The host tool, if any, that the code now running is part of. */
+export const hostCalls = new AsyncLocalStorage<ToolRun>();
 
 /** The one way that any tool is called: policy, validation, approval, audit, and then the tool, under its deadline. */
 export class ToolRun implements Errand<ToolResult> {
@@ -21,6 +26,8 @@ export class ToolRun implements Errand<ToolResult> {
   /** Made only for a tool that looks at its signal: it costs more than the rest of the call. */
   #controller: AbortController | undefined;
   #abortReason: RookeryError | undefined;
+  #loan: { end(): void; repaid: Promise<void> } | undefined;
+  #isOver = false;
 
   constructor(job: TurnJob, call: Call) {
     this.job = job;
@@ -38,6 +45,13 @@ export class ToolRun implements Errand<ToolResult> {
     this.#controller ??= new AbortController();
     if (this.#abortReason) this.#controller.abort(this.#abortReason);
     return this.#controller.signal;
+  }
+
+  /** The tool has sent a turn, and may be waiting for it. If every slot's tool did so, none could ever start. */
+  lendSlot(): void {
+    if (this.#isOver || this.#loan) return;
+    const { promise, resolve } = deferred();
+    this.#loan = { end: resolve, repaid: this.job.parkedFor(promise) };
   }
 
   abort(reason: RookeryError): void {
@@ -78,8 +92,12 @@ export class ToolRun implements Errand<ToolResult> {
   }
 
   #end({ content, isError }: ToolResult): void {
+    const result = { content: clip(content, LIMITS.toolResultSize), isError };
     clearTimeout(this.#timer);
-    this.#settle({ content: clip(content, LIMITS.toolResultSize), isError });
+    this.#isOver = true;
+    this.#loan?.end();
+    if (this.#loan && !this.#abortReason) void this.#loan.repaid.then(() => this.#settle(result));
+    else this.#settle(result);
   }
 }
 

@@ -6,7 +6,7 @@ import { askPeer } from '../peers/messaging.js';
 import type { Outcome } from '../turn-options.js';
 import { type Callable, DEFAULT_TIMEOUT_MS } from './callable.js';
 import { type CompiledSchema, compileSchema, type Infer, isSchema, type Schema } from './schema.js';
-import type { ToolRun } from './tool-run.js';
+import { hostCalls, type ToolRun } from './tool-run.js';
 
 /** Where a call was made. */
 export interface CallSite {
@@ -99,7 +99,7 @@ class HostTool implements Callable {
     this.timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
     if (typeof needsApproval === 'function') this.needsApproval = (value, run) => needsApproval(value, contextOf(run));
     else if (needsApproval !== undefined) this.needsApproval = () => needsApproval;
-    if (execute && !module) this.execute = (value, run) => execute(value, contextOf(run));
+    if (execute && !module) this.execute = (value, run) => hostCalls.run(run, execute, value, contextOf(run));
     else if (module && !execute) this.execute = inModule(module);
     else throw invalidOption('tool', "exactly one of 'execute' and 'module' is required.");
     Object.freeze(this);
@@ -121,7 +121,9 @@ const checkOptions = optionChecker<ToolOptions>('tool', {
   ),
 });
 
-export function tool<Input extends Schema, Context = unknown>(options: ToolOptions<Input, Context>): Tool {
+export function tool<Input extends Schema, Context = unknown>(
+  options: ToolOptions<Input, Context> & ({ execute: unknown } | { module: URL }),
+): Tool {
   checkOptions(options);
   return new HostTool(options as ToolOptions);
 }

@@ -1,15 +1,12 @@
 import { lstat, readdir, realpath, rm } from 'node:fs/promises';
-import { dirname, join, resolve, sep } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import { isWithin } from '../../access/paths.js';
 import { RookeryError } from '../../protocol/errors.js';
 
 const HOMES = 'agents';
 
 export function homeDirIn(workspaceDir: string, agentId: string): string {
   return join(workspaceDir, HOMES, agentId);
-}
-
-function holds(outer: string, inner: string): boolean {
-  return inner === outer || inner.startsWith(outer.endsWith(sep) ? outer : outer + sep);
 }
 
 function lstatIfAny(path: string) {
@@ -20,8 +17,8 @@ function lstatIfAny(path: string) {
 
 /** A link is removed, and never entered. */
 async function removeExcept(path: string, spared: string[]): Promise<void> {
-  if (spared.some((kept) => holds(kept, path))) return;
-  const inside = spared.filter((kept) => holds(path, kept));
+  if (spared.some((kept) => isWithin(kept, path))) return;
+  const inside = spared.filter((kept) => isWithin(path, kept));
   if (inside.length === 0 || !(await lstat(path)).isDirectory()) return rm(path, { recursive: true, force: true });
   for (const name of await readdir(path)) await removeExcept(join(path, name), inside);
 }
