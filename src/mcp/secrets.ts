@@ -1,8 +1,6 @@
+import { masker, SHORTEST_CREDENTIAL } from '../protocol/masking.js';
 import type { Address } from './server.js';
 
-const MASK = '[redacted]';
-/** A shorter value, such as "1" or "dev", is no credential, and is masked only where it stands as a word. */
-const SHORT = 8;
 /** A function's newest values. Enough for any that a request under way can have sent. */
 const ROTATED_KEPT = 64;
 
@@ -30,7 +28,7 @@ function namedValues(address: Address): Named[] {
 }
 
 function isCredential(name: string, value: string): boolean {
-  return value.length >= SHORT && (CREDENTIAL_NAME.test(name) || looksRandom(value));
+  return value.length >= SHORTEST_CREDENTIAL && (CREDENTIAL_NAME.test(name) || looksRandom(value));
 }
 
 /** Whether it has a long, unbroken run of letters and digits, mixed, and is no path or sentence. */
@@ -41,24 +39,6 @@ function looksRandom(value: string): boolean {
 
 function passwordIn(value: string): string {
   return URL.canParse(value) ? new URL(value).password : '';
-}
-
-function masker(values: string[]): (text: string) => string {
-  const forms = values.flatMap((value) => [
-    value,
-    encodeURIComponent(value.toWellFormed()),
-    new URLSearchParams({ v: value }).toString().slice(2),
-    JSON.stringify(value).slice(1, -1),
-  ]);
-  const patterns = [...new Set(forms)]
-    .filter((form) => form !== '')
-    .sort((a, b) => b.length - a.length)
-    .map((form) => {
-      const literal = form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-      return form.length < SHORT ? `(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])` : literal;
-    });
-  const pattern = new RegExp(patterns.join('|'), 'g');
-  return (text) => (patterns.length > 0 ? text.replace(pattern, MASK) : text);
 }
 
 /** Takes what the host gave a server back out of that server's words. */
