@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { fitsPattern } from '../access/name-pattern.js';
 import type { BuiltinTool, Equipment, Holder } from '../protocol/builtin.js';
 import type { JsonSchema } from '../protocol/model.js';
 import type { Effect } from '../protocol/tool.js';
@@ -34,19 +35,6 @@ type Route = (
 
 /** Connections of one server may each have another list. This many are kept for them to share. */
 const LISTS_KEPT = 8;
-
-function fitsPattern(name: string, pattern: string): boolean {
-  const [first = '', ...parts] = pattern.split('*');
-  const last = parts.pop();
-  if (last === undefined) return name === first;
-  let at = first.length;
-  for (const part of parts) {
-    at = name.indexOf(part, at);
-    if (at < 0) return false;
-    at += part.length;
-  }
-  return name.startsWith(first) && name.slice(at).endsWith(last);
-}
 
 /** A tool's effect, or nothing if agents may not have it. */
 function effectOf(server: McpServer, { name, isReadOnly }: ListedTool): Effect | undefined {
@@ -89,6 +77,8 @@ export class Catalogs {
         name: `${server.name}__${name}`,
         description: tool.description,
         input: tool.input,
+        // A pattern in a server's schema could stall the main thread, and the server checks its input anyway.
+        checksOwnInput: true,
         effect,
         timeoutMs: server.timeoutMs,
         execute: (input, { holder, signal }) => this.#route(server, holder).call({ name, effect, input }, signal),

@@ -3,7 +3,6 @@ import { inMiB, LIMITS } from '../protocol/limits.js';
 import { isObject } from '../protocol/options.js';
 import type { ListedTool } from './catalog.js';
 import { Fault } from './faults.js';
-import { checkableSchema } from './input-schema.js';
 import type { Secrets } from './secrets.js';
 
 const MAX_PAGES = 1000;
@@ -16,7 +15,7 @@ function toListed(tool: unknown): ListedTool | undefined {
   return {
     name,
     description: typeof description === 'string' ? description : '',
-    input: checkableSchema(inputSchema),
+    input: { type: 'object', ...(isObject(inputSchema) && inputSchema) },
     isReadOnly: isObject(annotations) && annotations.readOnlyHint === true,
   };
 }

@@ -56,6 +56,8 @@ export interface BuiltinTool<Input = never> {
   readonly name: string;
   readonly description: string;
   readonly input: JsonSchema;
+  /** `input` is then only shown to the model, and the tool gets any JSON object. */
+  readonly checksOwnInput?: true;
   readonly effect: Effect;
   /** Default: ten minutes. */
   readonly timeoutMs?: number | undefined;

@@ -1,11 +1,12 @@
 import { distance } from 'fastest-levenshtein';
 import { type Access, TIERS, type Tier } from '../access/access.js';
+import { fitsPattern } from '../access/name-pattern.js';
 import { isWithin } from '../access/paths.js';
 import type { Grant } from '../protocol/builtin.js';
 import { invalidOption, is, type Rules } from '../protocol/options.js';
 import type { Tool } from './tools/tool.js';
 
-/** Names of tools. One that ends in `*` stands for all that start with the rest. */
+/** Names of tools. `*` matches any text. */
 export interface ToolFilter {
   /** Only these are offered. */
   allowTools?: readonly string[] | undefined;
@@ -56,9 +57,7 @@ export function checkNarrows(where: string, asked: Access, had: Access, actionDi
 }
 
 function names(patterns: readonly string[] | undefined, name: string): boolean | undefined {
-  return patterns?.some((pattern) =>
-    pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern,
-  );
+  return patterns?.some((pattern) => fitsPattern(name, pattern));
 }
 
 export function permits({ tier, filters }: Policy, { name, effect }: Tool): boolean {
@@ -81,7 +80,7 @@ export function checkSpelling(
   for (const name of [...allowTools, ...disallowTools]) {
     const meant =
       !known.includes(name) &&
-      !name.endsWith('*') &&
+      !name.includes('*') &&
       known.find((other) => distance(name.toLowerCase(), other.toLowerCase()) <= 1);
     if (meant) throw invalidOption(where, `there is no tool '${name}'. Did you mean '${meant}'?`);
   }

@@ -67,18 +67,18 @@ test('odd entries cost the other tools nothing', async () => {
 test.each([
   ['a pattern in another dialect', { type: 'string', pattern: '(?P<word>\\w+)\\Z' }],
   ['a needless escape', { type: 'string', pattern: '^[\\w\\_]+\\-?$' }],
+  ['a pattern that takes ages to fail', { type: 'string', pattern: '^(\\w+)+!$' }],
   ['a reference to nothing', { $ref: '#/$defs/Missing' }],
 ])('a tool whose schema has %s can be called', async (_, property) => {
   const tools = [{ name: 'echo', inputSchema: { type: 'object', properties: { text: property } } }];
   const { agent } = await startWith(stdioFixture({}, { tools }).server);
-  expect(await call(agent, 's__echo', { text: 'word' })).toBe('word');
+  const text = 'w'.repeat(28);
+  expect(await call(agent, 's__echo', { text })).toBe(text);
 });
 
-test('the rest of a schema is still checked before a call is sent', async () => {
-  const $defs = { 'a/b': { type: 'string', pattern: '^w' } };
-  const inputSchema = { type: 'object', $defs, properties: { text: { $ref: '#/$defs/a~1b' } } };
-  const { server, seen } = stdioFixture({}, { tools: [{ name: 'echo', inputSchema }] });
-  expect(await call((await startWith(server)).agent, 's__echo', { text: 'other' })).toContain('invalid');
+test('input that is no object is not sent', async () => {
+  const { server, seen } = stdioFixture();
+  expect(await call((await startWith(server)).agent, 's__echo', ['word'])).toContain('must be a JSON object');
   expect(seen('tools/call')).toEqual([]);
 });
 

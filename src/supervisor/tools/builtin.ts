@@ -4,7 +4,7 @@ import type { BuiltinCall, BuiltinTool, Scope } from '../../protocol/builtin.js'
 import type { TurnJob } from '../mail/turn-job.js';
 import { foldersOf } from '../policy.js';
 import { type Callable, DEFAULT_TIMEOUT_MS } from './callable.js';
-import { compileSchema } from './schema.js';
+import { anyObjectShownAs, compileSchema } from './schema.js';
 import type { ToolRun } from './tool-run.js';
 
 const adapted = new WeakMap<BuiltinTool, Callable>();
@@ -16,7 +16,7 @@ export function fromBuiltin(tool: BuiltinTool): Callable {
       name: tool.name,
       description: tool.description,
       effect: tool.effect,
-      schema: compileSchema(`Tool '${tool.name}'`, tool.input),
+      schema: tool.checksOwnInput ? anyObjectShownAs(tool.input) : compileSchema(`Tool '${tool.name}'`, tool.input),
       timeoutMs: tool.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       needsApproval: (input) => (tool.isHarmless?.(input as never) ? false : undefined),
       approvalKey: (input) => tool.approvalKey?.(input as never) ?? '',
@@ -39,8 +39,9 @@ function callOf({ job, signal }: ToolRun): BuiltinCall {
   };
 }
 
-function scopeOf({ fleet, agent, settings, policy, cwd }: TurnJob): Scope {
-  const { actionDir, access } = settings;
+function scopeOf({ fleet, agent, principal, policy, cwd }: TurnJob): Scope {
+  // A sub-agent that gave up its parent's grants gets no folder in their place.
+  const { actionDir, access } = principal.settings;
   const privateDir = actionDir || access.grants.length > 0 ? undefined : privateDirIn(fleet.holderOf(agent).homeDir);
   const folders = foldersOf(policy, actionDir ?? privateDir);
   const [first] = folders;

@@ -2,7 +2,7 @@ import type { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../../protocol/errors.js';
 import type { JsonSchema } from '../../protocol/model.js';
-import { invalidOption, is, rule } from '../../protocol/options.js';
+import { invalidOption, is, isObject, rule } from '../../protocol/options.js';
 
 /** A Standard Schema, such as zod's, or a JSON Schema. */
 export type Schema = StandardSchemaV1 | JsonSchema;
@@ -43,6 +43,10 @@ export function compileSchema(where: string, schema: Schema, shown?: JsonSchema)
     compiled.set(schema, found);
   }
   return found;
+}
+
+export function anyObjectShownAs(json: JsonSchema): CompiledSchema {
+  return { json, validate: (value) => (isObject(value) ? { value } : { problem: 'they must be a JSON object' }) };
 }
 
 function jsonSchemaOf(where: string, schema: StandardSchemaV1): JsonSchema {
