@@ -50,6 +50,11 @@ function isSet(value: unknown): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value);
 }
 
+/** Changing an option's value later must give the agent nothing. Each sub-agent is copied as it is checked. */
+function copyOf(value: unknown): unknown {
+  return Array.isArray(value) ? [...value] : structuredClone(value);
+}
+
 function checkWithin(where: string, option: keyof Reach, asked: readonly string[], ceiling: readonly string[]): void {
   const beyond = asked.find((name) => !ceiling.includes(name));
   if (beyond)
@@ -67,7 +72,7 @@ export function makeOutfit(where: string, given: AgentSettings, ceiling: Reach):
   const options: OutfitOptions = Object.fromEntries(
     OUTFIT_OPTIONS.flatMap((name) => {
       const value = given[name];
-      return value === undefined ? [] : [[name, Array.isArray(value) ? [...value] : value]];
+      return value === undefined ? [] : [[name, copyOf(value)]];
     }),
   );
   if (options.skillsDir) options.skillsDir = resolve(options.skillsDir);

@@ -100,11 +100,15 @@ export class SettingsMaker {
     }
     for (const { budget } of [settings, this.#runtime]) checkBudgetable(where, budget, provider, settings);
     if (outfit?.filter) checkSpelling(where, outfit.filter, tools.list);
-    for (const subagent of outfit?.options.subagents ?? [])
-      this.#addSubagent(settings, outfit as Outfit, subagent, depth + 1);
+    if (outfit?.options.subagents) {
+      outfit.options.subagents = outfit.options.subagents.map((given) =>
+        this.#addSubagent(settings, outfit, given, depth + 1),
+      );
+    }
   }
 
-  #addSubagent(parent: Settings, outfit: Outfit, subagent: SubagentOptions, depth: number): void {
+  /** Gives a copy of the options, from which `change` can make the sub-agent again. */
+  #addSubagent(parent: Settings, outfit: Outfit, subagent: SubagentOptions, depth: number): SubagentOptions {
     checkSubagent(subagent);
     const { id, description, ...own } = subagent;
     const where = `Sub-agent '${id}'`;
@@ -134,6 +138,8 @@ export class SettingsMaker {
     const settings = this.#build(where, { ...inherited, ...given }, outfit);
     this.#complete(where, settings, depth);
     outfit.subagents.set(id, { description, settings });
+    const copies = Object.entries(given).map(([name, value]) => [name, Array.isArray(value) ? [...value] : value]);
+    return { ...Object.fromEntries(copies), id, description, subagents: settings.outfit?.options.subagents };
   }
 }
 

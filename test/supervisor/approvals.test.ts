@@ -109,6 +109,16 @@ test("'always' covers that tool for that agent instance, calls that wait include
   expect((await requested()).input).toEqual({ amount: 4 });
 });
 
+test("'always' does not cover another tool of the same name", async () => {
+  const onApproval = vi.fn().mockReturnValueOnce('always').mockReturnValue('deny');
+  const { agent } = await supervised({ onApproval });
+  await agent.run('1');
+  agent.update({ systemPrompt: 'Changed.' });
+  expect((await agent.run('2')).reply).toBe('paid 2');
+  agent.update({ tools: [simpleTool('pay', () => 'paid twice over', { effect: 'write' })] });
+  expect((await agent.run('3')).reply).toMatch(/denied/);
+});
+
 test('a host tool can decide by its input, on any tier', async () => {
   const onApproval = vi.fn(() => 'deny');
   const { agent } = await supervised({ onApproval, tool: { needsApproval: ({ amount }) => amount > 100 } });

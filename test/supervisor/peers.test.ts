@@ -128,6 +128,24 @@ describe('peers', () => {
     expect((await a.run('call consult')).reply).toBe('[re: hi]');
   });
 
+  test("a host tool's asks end with its call, and one that nobody awaits harms nothing", async () => {
+    const kept = [];
+    const race = simpleTool('race', async (_, { ask }) => {
+      kept.push(ask);
+      ask('nobody', 'hi');
+      return (await Promise.race([ask('b', 'hi'), ask('c', 'hold')])).reply;
+    });
+    const { a, runtime } = await team({ a: { tools: [race] }, b: {}, c: {} });
+    const ends = {};
+    runtime.events.on('turn-ended', ({ agentId, error }) => Object.assign(ends, { [agentId]: error?.code ?? 'ok' }));
+    expect((await a.run('call race')).reply).toBe('[re: hi]');
+    await expect.poll(() => ends).toEqual({ a: 'ok', b: 'ok', c: 'CANCELLED' });
+    expect(runtime.stats()).toMatchObject({ activeTurns: 0, parkedTurns: 0 });
+
+    await runtime.removeAgent('a');
+    expect((await failure(kept[0]('b', 'hi'))).code).toBe('CANCELLED');
+  });
+
   test('a turn that was narrowed cannot write through a peer', async () => {
     const execute = vi.fn(() => 'saved');
     const access = Access.full();
@@ -178,6 +196,31 @@ describe('sub-agents', () => {
     expect(await replyTo('delegate reader: call save')).toMatch(/no tool named/);
     expect(await replyTo('delegate same: call save', { access: Access.readonly() })).toMatch(/no tool named/);
     expect(await replyTo('delegate same: call look', { disallowTools: ['look'] })).toMatch(/no tool named/);
+  });
+
+  test("wait for approval no longer than the parent's turn would", async () => {
+    const { a } = await team({ a: { access: Access.full(), tools, subagents: [{ id: 'same' }] } });
+    const access = Access.supervised({ approvalTimeoutMs: 20 });
+    expect((await a.run('delegate same: call save', { access })).reply).toMatch(/nobody gave approval in time/);
+  });
+
+  test("work in the parent's cwd only if they may reach it", async () => {
+    const where = simpleTool('where', (_, { cwd }) => cwd);
+    const subagents = [{ id: 'same' }, { id: 'less', access: Access.readonly() }];
+    const access = Access.readonly().trust('/data');
+    const { a } = await team({ a: { actionDir: '/repo', access, tools: [where], subagents } });
+    const { reply } = await a.run('delegate same: call where & delegate less: call where', { cwd: '/data/x' });
+    expect(reply).toBe('[[/data/x] & [/repo]]');
+  });
+
+  test('gain nothing from options that are changed later', async () => {
+    const inner = { id: 'inner', allowTools: ['look'] };
+    const outer = { id: 'outer', subagents: [inner] };
+    const { a } = await team({ a: { access: Access.full(), tools, subagents: [outer] } });
+    inner.allowTools.push('save');
+    a.update({ systemPrompt: 'Changed.' });
+    expect((await a.run('delegate outer: delegate inner: call save')).reply).toMatch(/no tool named/);
+    expect((await a.run('delegate outer: delegate inner: call look')).reply).toBe('[[[seen]]]');
   });
 
   test('end with their parent, and spend its budget', async () => {

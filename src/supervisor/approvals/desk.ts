@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { deferred } from '../deferred.js';
 import { type EventBus, warn } from '../event-bus.js';
 import type { AgentRecord } from '../registry.js';
+import type { Tool } from '../tools/tool.js';
 import type { ToolRun } from '../tools/tool-run.js';
 import { type Approval, DECISIONS, type Decider, type Decision, type OnApproval } from './approval.js';
 import { audit } from './audit.js';
@@ -14,8 +15,9 @@ const DENIALS: Record<Decider, string> = {
 };
 
 interface Parked {
-  /** What an approval of `always` covers. */
-  cover: string;
+  /** What an approval of `always` covers. Another tool may have the same name. */
+  tool: Tool;
+  key: string;
   describe(): Approval;
   /** Resolves once the decision is in the audit record. */
   settle(decision: Decision, by: Decider): Promise<void>;
@@ -25,7 +27,7 @@ interface Parked {
 export class ApprovalDesk {
   readonly #events: EventBus;
   readonly #parked = new Map<AgentRecord, Map<string, Parked>>();
-  readonly #alwaysApproved = new WeakMap<AgentRecord, Set<string>>();
+  readonly #alwaysApproved = new WeakMap<AgentRecord, WeakMap<Tool, Set<string>>>();
   #isClosed = false;
 
   constructor(events: EventBus) {
@@ -33,19 +35,19 @@ export class ApprovalDesk {
   }
 
   /** Resolves to why the call may not run, or to nothing if it may. The turn holds no slot meanwhile. */
-  async seek(run: ToolRun, key: string): Promise<string | undefined> {
+  async seek(run: ToolRun, tool: Tool, key: string): Promise<string | undefined> {
     const { job, call, signal } = run;
     const { principal } = job;
     const { agent } = principal;
-    const cover = JSON.stringify([call.name, key]);
-    if (this.#alwaysApproved.get(agent)?.has(cover)) return undefined;
+    if (this.#alwaysApproved.get(agent)?.get(tool)?.has(key)) return undefined;
 
     const id = randomUUID();
-    const { approvalTimeoutMs } = job.request.options.access ?? job.settings.access;
+    const { approvalTimeoutMs } = principal.request.options.access ?? job.settings.access;
     const expiresAt = Date.now() + approvalTimeoutMs;
     const outcome = deferred<string | undefined>();
     const parked: Parked = {
-      cover,
+      tool,
+      key,
       describe: () => ({
         id,
         agentId: agent.id,
@@ -91,8 +93,11 @@ export class ApprovalDesk {
     if (!ofAgent || !parked) return undefined;
     const decided = parked.settle(decision, 'host');
     if (decision === 'always') {
-      this.#alwaysApproved.set(agent, (this.#alwaysApproved.get(agent) ?? new Set()).add(parked.cover));
-      for (const other of ofAgent.values()) if (other.cover === parked.cover) void other.settle('approve', 'host');
+      const { tool, key } = parked;
+      const approved = this.#alwaysApproved.get(agent) ?? new WeakMap();
+      this.#alwaysApproved.set(agent, approved.set(tool, (approved.get(tool) ?? new Set()).add(key)));
+      for (const other of ofAgent.values())
+        if (other.tool === tool && other.key === key) void other.settle('approve', 'host');
     }
     return decided;
   }

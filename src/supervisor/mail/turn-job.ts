@@ -28,7 +28,7 @@ import { ANSWERS } from './answers.js';
 import { Mail } from './mail.js';
 import { ledgersFor, obstacleFor } from './turn-limits.js';
 import { orderOf } from './turn-order.js';
-import { policyOf, resolveCwd } from './turn-policy.js';
+import { inheritCwd, policyOf, resolveCwd } from './turn-policy.js';
 import { checkToolChoice, type TurnRequest } from './turn-request.js';
 
 /** Work that the supervisor is doing for a turn, such as a host tool's call. */
@@ -144,7 +144,10 @@ export class TurnJob extends Mail implements Job {
     // The agent may have been updated since the call was checked.
     try {
       const { cwd } = request.options;
-      this.cwd = cwd === undefined ? this.principal.cwd : resolveCwd(this.policy, settings.actionDir, cwd);
+      this.cwd =
+        cwd === undefined
+          ? inheritCwd(this.policy, settings.actionDir, this.principal.cwd)
+          : resolveCwd(this.policy, settings.actionDir, cwd);
       this.ledgers = ledgersFor(this);
     } catch (error) {
       this.fail(error as RookeryError);

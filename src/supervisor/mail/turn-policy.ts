@@ -23,6 +23,11 @@ export function policyOf(
   return lineage?.subagent && lineage.waiter ? narrow(policy, lineage.waiter.policy, actionDir) : policy;
 }
 
+/** A sub-agent works in its parent turn's `cwd`, unless it has given up the folder that holds it. */
+export function inheritCwd(policy: Policy, actionDir: string | undefined, cwd: string | undefined): string | undefined {
+  return cwd && foldersOf(policy, actionDir).some((folder) => isWithin(folder.path, cwd)) ? cwd : undefined;
+}
+
 /** Throws unless `cwd`, resolved against the agent's first folder, lies in one of its folders. */
 export function resolveCwd(policy: Pick<Policy, 'grants'>, actionDir: string | undefined, cwd: string): string {
   const folders = foldersOf(policy, actionDir);

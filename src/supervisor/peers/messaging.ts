@@ -14,7 +14,7 @@ export async function askPeer(run: ToolRun, id: string, message: MessageInput): 
   const peer = await findPeer(run, id);
   return waitFor(
     run,
-    follower(run.job, peer, message, { session: `agent:${run.job.agent.id}`, signal: run.signal }, run.job),
+    follower(run.job, peer, message, { session: `agent:${run.job.agent.id}`, signal: run.lifetime }, run.job),
   );
 }
 
@@ -28,7 +28,7 @@ export async function tellPeer(run: ToolRun, id: string, message: MessageInput):
 
 /** Runs one turn of a sub-agent. It has a mailbox of its own, so its parent's `concurrency` cannot hold it up. */
 export async function delegate(run: ToolRun, id: string, message: MessageInput): Promise<Outcome> {
-  const { job, signal } = run;
+  const { job, lifetime: signal } = run;
   const subagents = job.settings.outfit?.subagents;
   const subagent = subagents?.get(id);
   if (!subagent)
@@ -52,7 +52,7 @@ export async function delegate(run: ToolRun, id: string, message: MessageInput):
   return waitFor(run, delegated);
 }
 
-async function findPeer({ job, signal }: ToolRun, id: string): Promise<AgentRecord> {
+async function findPeer({ job, lifetime }: ToolRun, id: string): Promise<AgentRecord> {
   const { outfit } = job.settings;
   if (!outfit?.domains.includes('agents') || !outfit.options.peers?.includes(id)) {
     throw invalidOption(
@@ -62,7 +62,7 @@ async function findPeer({ job, signal }: ToolRun, id: string): Promise<AgentReco
   }
   const { registry, loader } = job.fleet;
   if (!registry.get(id)) await loader.load(id);
-  signal.throwIfAborted();
+  lifetime.throwIfAborted();
   const peer = registry.get(id);
   if (!peer) throw agentRemoved(id);
   return peer;

@@ -25,6 +25,7 @@ export class ToolRun implements Errand<ToolResult> {
   #timer: NodeJS.Timeout | undefined;
   /** Made only for a tool that looks at its signal: it costs more than the rest of the call. */
   #controller: AbortController | undefined;
+  #lifetime: AbortController | undefined;
   #abortReason: RookeryError | undefined;
   #loan: { end(): void; repaid: Promise<void> } | undefined;
   #isOver = false;
@@ -45,6 +46,13 @@ export class ToolRun implements Errand<ToolResult> {
     this.#controller ??= new AbortController();
     if (this.#abortReason) this.#controller.abort(this.#abortReason);
     return this.#controller.signal;
+  }
+
+  /** Aborted once the call is over, however it ends. */
+  get lifetime(): AbortSignal {
+    this.#lifetime ??= new AbortController();
+    if (this.#isOver) this.#endLifetime();
+    return this.#lifetime.signal;
   }
 
   /** The tool has sent a turn, and may be waiting for it. If every slot's tool did so, none could ever start. */
@@ -86,15 +94,20 @@ export class ToolRun implements Errand<ToolResult> {
     if (!isNeeded || this.#abortReason) return undefined;
     // The wait for a person has a deadline of its own.
     clearTimeout(this.#timer);
-    const denial = await job.fleet.approvals.seek(this, tool.approvalKey?.(input) ?? '');
+    const denial = await job.fleet.approvals.seek(this, tool, tool.approvalKey?.(input) ?? '');
     if (!this.#abortReason) this.#timer = setTimeout(() => this.abort(timedOut(tool)), tool.timeoutMs);
     return denial;
+  }
+
+  #endLifetime(): void {
+    this.#lifetime?.abort(this.#abortReason ?? new RookeryError('CANCELLED', 'The tool call that asked has ended.'));
   }
 
   #end({ content, isError }: ToolResult): void {
     const result = { content: clip(content, LIMITS.toolResultSize), isError };
     clearTimeout(this.#timer);
     this.#isOver = true;
+    this.#endLifetime();
     this.#loan?.end();
     if (this.#loan && !this.#abortReason) void this.#loan.repaid.then(() => this.#settle(result));
     else this.#settle(result);

@@ -2,6 +2,7 @@ import type { JsonSchema } from '../../protocol/model.js';
 import { invalidOption, is, optionChecker, required, rule } from '../../protocol/options.js';
 import type { Effect } from '../../protocol/tool.js';
 import type { MessageInput } from '../content.js';
+import { ignore } from '../deferred.js';
 import { askPeer } from '../peers/messaging.js';
 import type { Outcome } from '../turn-options.js';
 import { type Callable, DEFAULT_TIMEOUT_MS } from './callable.js';
@@ -24,7 +25,7 @@ export interface ToolContext<Context = unknown> extends CallSite {
   readonly signal: AbortSignal;
   /** The turn's `context` option. */
   readonly context: Context;
-  /** Asks one of the agent's `peers`, as `ask_agent` does. The turn holds no slot meanwhile. */
+  /** Asks one of the agent's `peers`, as `ask_agent` does. It holds no slot, and is cancelled when this call ends. */
   ask(agentId: string, message: MessageInput): Promise<Outcome>;
 }
 
@@ -67,7 +68,12 @@ function contextOf(run: ToolRun): ToolContext {
   return {
     ...siteOf(run),
     context: run.job.request.options.context,
-    ask: (agentId, message) => askPeer(run, agentId, message),
+    ask(agentId, message) {
+      const outcome = askPeer(run, agentId, message);
+      // An outcome that nobody awaits must not crash the host.
+      outcome.catch(ignore);
+      return outcome;
+    },
     get signal() {
       return run.signal;
     },
