@@ -13,8 +13,8 @@ function notAReply(said: unknown): Fault {
 }
 
 /**
- * Feeds the body of a successful response to a `ReplyBuilder`. Its first character tells a stream of events from
- * plain JSON, since the content type is often wrong. Its methods throw a `Fault`.
+ * Feeds the body of a successful response to a `ReplyBuilder`. Its first character after any comments tells a stream
+ * of events from plain JSON, since the content type is often wrong. Its methods throw a `Fault`.
  */
 export class BodyReader {
   readonly reply: ReplyBuilder;
@@ -26,6 +26,7 @@ export class BodyReader {
   /** How much output had come by the last stray line. Only a long run of them with none between is a fault. */
   #strayAt = 0;
   #sawEvent = false;
+  #inOpeningComment = false;
   #bytesSinceOutput = 0;
 
   constructor(reply: ReplyBuilder) {
@@ -58,11 +59,20 @@ export class BodyReader {
 
   #take(text: string): void {
     if (this.#parser) this.#parser.feed(text);
-    else if (this.#format === 'unknown') this.#begin(text.trimStart());
+    else if (this.#format === 'unknown') this.#begin(this.#skipComments(text));
     else {
       this.#text += text;
       if (this.#format === 'page' && this.#text.length > MAX_STRAY_TEXT) throw notAReply(this.#text);
     }
+  }
+
+  /** A gateway sends comments while it waits, before it knows what kind of reply will follow. */
+  #skipComments(more: string): string {
+    const text = this.#inOpeningComment ? `:${more}` : more;
+    const start = text.search(/^[ \t\ufeff]*[^\s:]/m);
+    if (start >= 0) return text.slice(start).trimStart();
+    this.#inOpeningComment = text.lastIndexOf(':') > Math.max(text.lastIndexOf('\n'), text.lastIndexOf('\r'));
+    return '';
   }
 
   #begin(text: string): void {
@@ -89,7 +99,7 @@ export class BodyReader {
     // Frames with no blank line between them arrive as one.
     else if (data.includes('\n')) for (const line of data.split('\n')) this.#event(line, event);
     else if (/^\s*[[{]/.test(data)) throw new Fault('sent a frame that is not JSON', 'transient', data);
-    else if (/error|exception|fail|time.?out/i.test(data)) throw reported(data);
+    else if (event !== 'ping' && /error|exception|fail|time.?out/i.test(data)) throw reported(data);
   }
 
   #strayLine({ field, value, line = '' }: ParseError): void {

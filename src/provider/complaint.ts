@@ -1,9 +1,10 @@
 import { isObject } from '../protocol/options.js';
-import { type Loose, listIn, objectIn, parseJson, stringIn } from './json.js';
+import { type Loose, labelIn, listIn, objectIn, parseJson, stringIn } from './json.js';
 
 /** As much of an error as is read. */
 export const MAX_ERROR_SIZE = 64 * 1024;
 const MAX_DEPTH = 8;
+const ALL_IS_WELL = /^(0|200|ok|success|ping|keep.?alive|heartbeat)$/i;
 
 /** What a server said was wrong, whatever shape it came in. */
 export interface Complaint {
@@ -36,7 +37,7 @@ function gather(said: unknown, into: Complaint, depth: number): void {
 
 function gatherObject(said: Loose, into: Complaint, depth: number): void {
   for (const label of [said.code, said.status, said.status_code, said.statusCode, said.http_code]) {
-    if (/^[45]\d\d$/.test(typeof label === 'number' ? String(label) : stringIn(label))) into.status ??= Number(label);
+    if (/^[45]\d\d$/.test(labelIn(label))) into.status ??= Number(label);
   }
   for (const label of [said.code, said.type, said.status, said.reason, said.param, said.quotaId]) {
     if (typeof label === 'string') into.labels += `${label.slice(0, 128)} `;
@@ -50,6 +51,15 @@ function gatherObject(said: Loose, into: Complaint, depth: number): void {
   for (const part of [message, msg, error, errors, detail, details, violations, innererror, objectIn(metadata).raw]) {
     gather(part, into, depth);
   }
+}
+
+/** Whether a frame that holds no part of a reply is an error, and not a count or a sign of life. */
+export function isComplaint(frame: Loose): boolean {
+  if (frame.error || frame.detail || listIn(frame.errors).length > 0) return true;
+  const labels = [frame.object, frame.type, frame.code, frame.status, frame.status_code, frame.statusCode].map(labelIn);
+  if (labels.some((label) => /^[45]\d\d$|error|exception|fail/i.test(label))) return true;
+  const words = stringIn(frame.message ?? frame.msg);
+  return words !== '' && ![words, ...labels].some((label) => ALL_IS_WELL.test(label));
 }
 
 export function readComplaint(said: unknown): Complaint {

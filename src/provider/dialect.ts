@@ -16,8 +16,12 @@ const NOT_KNOWN =
   /unsupported|not support|n't support|unknown|unrecogni[sz]ed|unexpected|not (allowed|permitted|accepted|available)|extra|additional prop|deprecated|instead/i;
 const WANTED = /missing|must be passed|is required/i;
 const CALL_ID = /call.?id|tool_(calls|use)\W+(\d+\W+)?id\b/i;
-const BAD_SCHEMA = /invalid (json )?schema|schema (is invalid|conversion)|grammar/i;
-const BAD_SIGNATURE = /(invalid|corrupt\w*).{0,12}(signature|encrypted)|could not be (verified|decrypted)/i;
+
+/** How a server's words show that it takes a feature, but not this value of it. */
+const FAULTY_VALUES: Partial<Record<number, RegExp>> = {
+  [Feature.responseFormat]: /invalid (json )?schema|schema (is invalid|conversion)|grammar/i,
+  [Feature.extras]: /(invalid|corrupt\w*).{0,12}(signature|encrypted)|could not be (verified|decrypted)/i,
+};
 
 /** How a server's words show that it refuses a feature. The first match counts. */
 const REFUSALS: [feature: number, matches: (words: string) => boolean][] = [
@@ -35,7 +39,17 @@ const REFUSALS: [feature: number, matches: (words: string) => boolean][] = [
   ],
 ];
 
-/** What one model at one endpoint has been seen to refuse. */
+/** The features that one request is trying to do without, since a refusal named them. */
+interface Trial {
+  dropped: number;
+  /** Those of them whose value was at fault, and not the feature itself. */
+  faulty: number;
+}
+
+/**
+ * What one model at one endpoint has been seen to refuse. An error may name a feature only because it quotes the
+ * request, so nothing is remembered until that request has succeeded without it.
+ */
 export class Dialect {
   /** Marks the extras that this model made. It is a hash, so it shows nothing of the URL. */
   readonly source: string;
@@ -43,40 +57,57 @@ export class Dialect {
   /** A fault in one schema or one signature says nothing of the next, so these are remembered one by one. */
   #badSchemas: LRUCache<string, true> | undefined;
   #badExtras: WeakSet<object> | undefined;
+  /** By the request's messages, which are the same array in each of its attempts. */
+  #trials: WeakMap<object, Trial> | undefined;
 
   constructor(source: string) {
     this.source = source;
   }
 
-  takes(feature: number): boolean {
-    return (this.#refused & feature) === 0;
+  /** The features to leave out of a request. */
+  refusedIn({ messages }: ModelRequest): number {
+    return this.#refused | (this.#trials?.get(messages)?.dropped ?? 0);
   }
 
   takesSchema(schema: object): boolean {
-    return this.takes(Feature.responseFormat) && !this.#badSchemas?.has(schemaKey(schema));
+    return !this.#badSchemas?.has(schemaKey(schema));
   }
 
   takesExtras(extras: { source: string }): boolean {
-    return extras.source === this.source && this.takes(Feature.extras) && !this.#badExtras?.has(extras);
+    return extras.source === this.source && !this.#badExtras?.has(extras);
   }
 
-  /**
-   * Learns from a refusal, and says whether the request will now be different. It goes by the features that this
-   * request `used`, not by what was known before, since many requests in flight may get the same refusal.
-   */
-  learn(words: string, used: number, request: ModelRequest): boolean {
+  /** Takes a refusal of a request that `used` these features, and says whether its next attempt will be different. */
+  adapt(words: string, used: number, { messages }: ModelRequest): boolean {
     const feature = REFUSALS.find(([candidate, matches]) => used & candidate && matches(words))?.[0];
-    if (!feature) return false;
-    if (feature === Feature.responseFormat && request.responseSchema && BAD_SCHEMA.test(words)) {
+    if (!feature) {
+      this.#trials?.delete(messages);
+      return false;
+    }
+    this.#trials ??= new WeakMap();
+    const trial = this.#trials.get(messages) ?? { dropped: 0, faulty: 0 };
+    trial.dropped |= feature;
+    if (FAULTY_VALUES[feature]?.test(words)) trial.faulty |= feature;
+    this.#trials.set(messages, trial);
+    return true;
+  }
+
+  /** A request has succeeded, so what it had to drop is remembered. */
+  confirm({ messages, responseSchema }: ModelRequest): void {
+    const trial = this.#trials?.get(messages);
+    if (!trial) return;
+    this.#trials?.delete(messages);
+    this.#refused |= trial.dropped & ~trial.faulty;
+    if (trial.faulty & Feature.responseFormat && responseSchema) {
       this.#badSchemas ??= new LRUCache({ max: 256 });
-      this.#badSchemas.set(schemaKey(request.responseSchema), true);
-    } else if (feature === Feature.extras && BAD_SIGNATURE.test(words)) {
+      this.#badSchemas.set(schemaKey(responseSchema), true);
+    }
+    if (trial.faulty & Feature.extras) {
       this.#badExtras ??= new WeakSet();
-      for (const message of request.messages) {
+      for (const message of messages) {
         if (message.role === 'assistant' && message.extras) this.#badExtras.add(message.extras);
       }
-    } else this.#refused |= feature;
-    return true;
+    }
   }
 }
 

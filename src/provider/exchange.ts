@@ -256,6 +256,7 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
   }
 
   #succeed(reply: ModelReply): void {
+    this.#draft.dialect.confirm(this.#draft.request);
     this.#settle();
     this.#resolve(reply);
   }

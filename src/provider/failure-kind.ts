@@ -44,6 +44,13 @@ const NO_SUCH_MODEL = anyOf(
 export const NEEDS_RESPONSES =
   /v1\/responses|responses (api|endpoint)|tools with reasoning|reasoning\w* .{0,40}with .{0,12}tools/i;
 
+/** An error may quote the request's messages, and what a user wrote there is not the server's verdict. */
+function withoutEcho(words: string): string {
+  const start = words.search(/["']role["']: ?["']/);
+  const end = Math.max(words.lastIndexOf(']'), words.lastIndexOf('}'));
+  return start < 0 ? words : words.slice(0, start) + (end > start ? words.slice(end) : '');
+}
+
 /** No wait helps a request that is larger than a whole period's allowance. */
 function outgrowsRateLimit(words: string): boolean {
   const [, limit, requested] = TOKENS_REQUESTED.exec(words) ?? [];
@@ -51,7 +58,9 @@ function outgrowsRateLimit(words: string): boolean {
 }
 
 /** The structured fields decide first, since servers use the same sentence for different faults. */
-export function kindOf(status: number | undefined, { words, labels }: Complaint, draft: Draft): FailureKind {
+export function kindOf(status: number | undefined, complaint: Complaint, draft: Draft): FailureKind {
+  const { labels } = complaint;
+  const words = withoutEcho(complaint.words);
   if (status === 402 || QUOTA_LABELS.test(labels)) return 'quota';
   if (status === 401 || /API_KEY_INVALID|invalid_api_key/.test(labels)) return 'auth';
   if (OVERFLOW_LABELS.test(labels)) return 'overflow';
@@ -60,11 +69,10 @@ export function kindOf(status: number | undefined, { words, labels }: Complaint,
   if (OUTPUT_TOO_LARGE.test(words) && !COUNTS_INPUT.test(words)) return 'output-limit';
   if (status === 413 || OVERFLOW_WORDS.test(words)) return 'overflow';
   if (/tool_use_failed|output_parse_failed|json_validate_failed/.test(labels)) return 'transient';
-  const all = `${words} ${labels}`;
   if (isRefusalStatus(status) || (status === 500 && /support/i.test(words))) {
     if (BAD_KEY.test(words)) return 'auth';
-    if (NO_SUCH_MODEL.test(all) || NEEDS_RESPONSES.test(words)) return 'permanent';
-    if (draft.dialect.learn(all, draft.used, draft.request)) return 'adapted';
+    if (NO_SUCH_MODEL.test(`${words} ${labels}`) || NEEDS_RESPONSES.test(words)) return 'permanent';
+    if (draft.dialect.adapt(`${complaint.words} ${labels}`, draft.used, draft.request)) return 'adapted';
   }
   if (isRefusalStatus(status) || CONTENT_NOT_SUPPORTED.test(words)) return 'refused';
   if (status === 403) return 'auth';
@@ -73,6 +81,6 @@ export function kindOf(status: number | undefined, { words, labels }: Complaint,
 
 /** The most tokens that a request may have, if an overflow error names it. */
 export function windowOf({ contextTokens, words }: Complaint): number | undefined {
-  const named = WINDOW_SIZES.map((pattern) => pattern.exec(words)?.[1]).find(Boolean);
+  const named = WINDOW_SIZES.map((pattern) => pattern.exec(withoutEcho(words))?.[1]).find(Boolean);
   return contextTokens ?? (named ? Number(named.replaceAll(',', '')) : undefined);
 }

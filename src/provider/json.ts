@@ -32,6 +32,11 @@ export function stringIn(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }
 
+/** An id, index or code, which one server gives as a number and another as a string. */
+export function labelIn(value: unknown): string {
+  return typeof value === 'number' ? String(value) : stringIn(value);
+}
+
 export function listIn(value: unknown): unknown[] {
   if (Array.isArray(value)) return value;
   return value === undefined || value === null ? [] : [value];

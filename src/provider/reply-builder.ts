@@ -53,6 +53,8 @@ export abstract class ReplyBuilder {
   abstract frame(frame: Loose, event: string | undefined): void;
   /** Takes a reply that was not streamed. False if it is not of this wire's shape. */
   abstract whole(body: Loose): boolean;
+  /** Whether what has come shows, now that the stream has ended, that nothing is missing. */
+  protected abstract isWhole(): boolean;
   protected abstract calls(): WireCall[];
   /** What the model needs back with this message, if anything. */
   protected abstract extras(): unknown;
@@ -70,20 +72,28 @@ export abstract class ReplyBuilder {
     return this.done;
   }
 
-  /** Undefined unless the server gave both counts. */
+  /** Undefined unless the server gave both counts. A count of none beside real output is no count. */
   get usage(): Usage | undefined {
     const counts = this.#counts;
-    return counts?.inputTokens && counts.outputTokens !== undefined ? (counts as Usage) : undefined;
+    if (!counts?.inputTokens || counts.outputTokens === undefined) return undefined;
+    const usage = { ...counts } as Usage;
+    const { cachedInputTokens = 0, reasoningTokens = 0 } = usage;
+    // A part that is larger than its whole was counted apart from it.
+    if (cachedInputTokens > usage.inputTokens) usage.inputTokens += cachedInputTokens;
+    if (reasoningTokens > usage.outputTokens) usage.outputTokens += reasoningTokens;
+    return usage.outputTokens === 0 && this.#size > 0 ? undefined : usage;
   }
 
   /** The reply, once its stream has ended. */
   build(): ModelReply {
-    if (!this.finishReason && !(this.done && this.pieces > 0)) {
-      throw new Fault('ended the stream before the reply was whole', 'transient');
-    }
+    if (!this.isWhole()) throw new Fault('ended the stream before the reply was whole', 'transient');
     const finishReason = this.refused ? 'content-filter' : (this.finishReason ?? 'stop');
     const message: AssistantMessage = { role: 'assistant', content: this.text.toWellFormed() };
     const calls = this.calls();
+    // What a nameless call holds may be missing from another.
+    if (finishReason === 'stop' && calls.some(({ name }) => name === '')) {
+      throw new Fault('sent a tool call with no name', 'transient');
+    }
     if (calls.length > 0) message.toolCalls = calls.map((call) => this.#toolCall(call));
     const data = this.extras();
     if (data !== undefined) message.extras = { source: this.draft.dialect.source, data };

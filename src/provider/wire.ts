@@ -29,7 +29,7 @@ export class Draft {
 
   /** Whether to send `feature`. */
   use(feature: number): boolean {
-    if (!this.dialect.takes(feature)) return false;
+    if (this.dialect.refusedIn(this.request) & feature) return false;
     this.used |= feature;
     return true;
   }

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { Provider } from 'rookery';
 import { describe, expect, test, vi } from 'vitest';
 import { failure } from '../support/fleet.js';
 import { callDelta, frame, refusal, stream, text, useRuntime } from '../support/wire.js';
@@ -44,6 +45,7 @@ describe('a lasting fault', () => {
     [stream(frame({ error: { message: 'the request exceeds the available context size' } })), overflow],
     [refusal('You exceeded your current quota.', { type: 'insufficient_quota' }, 429), quota],
     [gemini([{ violations: [{ quotaId: 'RequestsPerDay' }] }, { retryDelay: '1s' }]), quota],
+    [refusal('Request too large on tokens per min (TPM): Limit 30000, Requested 45000.', {}, 429), overflow],
     [{ status: 402 }, quota],
     [stream(frame({ error: { code: 401, message: 'No.' } })), { status: 401 }],
     [refusal('Function tools with reasoning_effort are not supported.'), saying('Provider.openaiResponses')],
@@ -69,7 +71,58 @@ describe('a lasting fault', () => {
   });
 });
 
+describe('a fallback', () => {
+  const run = async (reply) => {
+    const fallback = ({ baseUrl }) => Provider.openaiCompatible({ baseUrl, model: 'spare' });
+    const provider = (mock) => ({ maxRetries: 2, fallbacks: [fallback(mock)] });
+    const { agent, mock } = await serve([reply, 'ok'], { provider });
+    await agent.run('hi').catch(() => {});
+    return mock.requests.slice(1).map(({ body }) => body.model);
+  };
+
+  test.each([
+    {
+      status: 400,
+      body: { code: 'Client specified an invalid argument', error: 'Incorrect API key provided: sk***.' },
+    },
+    refusal('API key expired. Please renew the API key.'),
+    refusal('No.', { code: 'model_decommissioned' }),
+    refusal('The model `m` does not exist.'),
+    refusal('m is not a valid model ID'),
+    refusal('Function tools with reasoning_effort are not supported.'),
+  ])('is tried when the provider is at fault: %#', async (reply) => {
+    expect(await run(reply)).toEqual(['spare']);
+  });
+
+  test.each([
+    refusal('image input is not supported - hint: you may need to provide the mmproj', {}, 500),
+    refusal('No endpoints found that support image input', {}, 404),
+    refusal('This model does not support audio.'),
+  ])('is not tried when the content is: %#', async (reply) => {
+    expect(await run(reply)).toEqual([]);
+  });
+});
+
+test.each([
+  'max_tokens is too large: 50000. This model supports at most 100 completion tokens, whereas you provided 50000.',
+  'max_tokens: 50000 > 100, which is the maximum allowed number of output tokens for m',
+  '`max_completion_tokens` must be less than or equal to `100`, the maximum value for `max_completion_tokens` is less than the `context_window` for this model',
+  'Invalid max_tokens value, the valid range of max_tokens is [1, 100]',
+  'It has a maxOutputTokens value of 50000 but the supported range is from 1 (inclusive) to 101 (exclusive).',
+])("a budget's output limit is given up when it is more than the model allows: %#", async (words) => {
+  const { agent, mock } = await serve(({ body }) => (body.max_tokens > 100 ? refusal(words) : 'ok'));
+  expect((await agent.run('hi', { budget: { maxTokens: 1_000_000 } })).reply).toBe('ok');
+  expect(mock.requests.length).toBeGreaterThan(1);
+});
+
 describe('a passing fault', () => {
+  test('of the key function is tried again', async () => {
+    let asked = 0;
+    const apiKey = async () => (asked++ === 0 ? Promise.reject(new Error('vault is shut')) : 'key');
+    const { agent } = await serve(['ok'], { provider: { apiKey, maxRetries: 1 } });
+    expect((await agent.run('hi')).reply).toBe('ok');
+  });
+
   const limited = (headers) => ({ status: 429, headers });
   test.each([
     refusal('Failed to call a function.', { code: 'tool_use_failed' }),
@@ -79,6 +132,8 @@ describe('a passing fault', () => {
     limited({ 'retry-after-ms': '5', 'retry-after': '86400' }),
     limited({ 'retry-after': new Date(0).toUTCString() }),
     { status: 503, headers: { 'x-ratelimit-reset-requests': '24h0m0s' } },
+    refusal('Timeout exceeded: context deadline exceeded', {}, 504),
+    refusal('Rate limit on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000.', {}, 429),
     { status: 502, body: '<h1>Bad gateway</h1>' },
   ])('is tried again: %#', async (reply) => {
     const { agent } = await serve([reply, 'ok'], { provider: { maxRetries: 1 } });

@@ -178,6 +178,15 @@ describe('refusals', () => {
     expect(sent(2).messages[2].tool_call_id).toMatch(/^[A-Za-z0-9]{9}$/);
   });
 
+  test('an error that quotes the request teaches nothing', async () => {
+    const script = ({ body }) => (body.temperature > 1 ? refusal(`Bad temperature in ${JSON.stringify(body)}`) : 'ok');
+    const { agent, sent } = await serve(script);
+    const error = await failure(agent.run('The maximum context length is 300.', { temperature: 1.5 }));
+    expect(error).toMatchObject({ code: 'PROVIDER_ERROR', status: 400 });
+    await agent.run('hi');
+    expect(sent(-1).stream_options).toEqual({ include_usage: true });
+  });
+
   test('a bad value is not a refusal', async () => {
     const { agent, mock } = await serve([refusal('max_tokens is too large: 99999. At most 4096.')]);
     expect((await failure(agent.run('hi', { maxOutputTokens: 99_999 }))).status).toBe(400);

@@ -26,6 +26,11 @@ describe('tool calls', () => {
     ['a name split in equal halves', [call({ index: 0, id: 'a', name: 'go' }), call({ index: 0, name: 'go', args: A })], [`gogo${A}`]],
     ['a late name and id', [call({ index: 0, args: A }), call({ index: 0, id: 'a', name: 'get' })], [`get${A}`]],
     ['a call sent again whole', [call({ index: 0, id: 'a', name: 'get', args: A }), call({ index: 0, id: 'a', name: 'get', args: A })], [`get${A}`]],
+    ['indexes as strings', [call({ index: '0', id: 'a', name: 'get' }), call({ index: '1', id: 'b', name: 'get' }), call({ index: '0', args: A }), call({ index: '1', args: B })], [`get${A}`, `get${B}`]],
+    ['an index that rises with each fragment', [call({ index: 0, id: 'a', name: 'get' }), call({ index: 1, args: '{"x":' }), call({ index: 2, args: A }), call({ index: 3, args: '}' }), call({ index: 4, id: 'b', name: 'put' }), call({ index: 5, args: B })], [`get{"x":${A}}`, `put${B}`]],
+    ['a rising index with the id and name repeated', ['', '{"x":', '1}'].map((args, index) => call({ index, id: 'a', name: 'get', args })), [`get${A}`]],
+    ['a late name after a call with no arguments', [call({ index: 0, id: 'a', name: 'get' }), call({ index: 1, args: A }), call({ index: 1, name: 'put' })], ['get{}', `put${A}`]],
+    ['no ids, and one name the start of the next', [call({ index: 0, id: '', name: 'get', args: '' }), call({ index: 0, id: '', name: 'get_all', args: '' })], ['get{}', 'get_all{}']],
     ['empty arguments', [call({ index: 0, id: 'a', name: 'get', args: '' })], ['get{}']],
     ['{} before the arguments', [call({ index: 0, id: 'a', name: 'get', args: '{}' }), call({ index: 0, args: A })], [`get${A}`]],
     ['arguments as an object', [call({ index: 0, id: 'a', name: 'get', args: { x: 1 } })], [`get${A}`]],
@@ -64,6 +69,22 @@ describe('text', () => {
     ['markup', stream(text(markup)), markup],
     ['empty frames', stream(text('a'), ...noise, 'event: ping\ndata: ping\n\n', text('b')), 'ab'],
     ['a finish reason on every chunk', stream(text('a', 'stop'), text('b', 'stop')), 'ab'],
+    [
+      'signs of life',
+      stream(
+        text('a'),
+        frame({ type: 'ping', message: 'hi' }),
+        frame({ errors: [] }),
+        'event: ping\ndata: timeout=30\n\n',
+        text('b'),
+      ),
+      'ab',
+    ],
+    [
+      'comments, then plain JSON',
+      { raw: [': keep-alive\n\n: ke', 'ep {\r\n', ' ', JSON.stringify(completion)], chunkDelayMs: 5 },
+      'ab',
+    ],
     ['no [DONE]', { raw: [text('ab'), STOP] }, 'ab'],
     ['no finish reason', { raw: [text('ab'), DONE] }, 'ab'],
     ['no last blank line', { raw: [text('a'), text('b', 'stop').trimEnd()] }, 'ab'],
@@ -100,6 +121,15 @@ describe('text', () => {
 
   test.each([
     ['a clean end', { raw: [text('part')] }],
+    ['a code and a message', { raw: [text('part'), frame({ code: 500, message: 'Upstream' }), DONE] }],
+    ['a message alone', { raw: [text('part'), frame({ choices: [], message: 'Overloaded' }), DONE] }],
+    ['a detail', { raw: [text('part'), frame({ detail: 'Oops' }), DONE] }],
+    ['a list of errors', { raw: [text('part'), frame({ errors: [{ message: 'Oops' }] }), DONE] }],
+    ['"stop" on every chunk and no [DONE]', { raw: [text('pa', 'stop'), text('rt', 'stop')] }],
+    ['a name and [DONE]', { raw: [call({ index: 0, id: 'a', name: 'get', args: '' }), DONE] }],
+    ['a name with "stop"', { raw: [call({ index: 0, id: 'a', name: 'get', args: '' }, 'stop')] }],
+    ['a call with no name', stream(call({ index: 0, id: 'a', name: 'get' }), call({ index: 1, id: 'b', args: A }))],
+    ['"tool_calls" and no calls', { raw: [delta({}, 'tool_calls'), DONE] }],
     ['a reset', { text: 'part', fault: 'reset' }],
     ['half a frame', { raw: [text('part', 'stop'), text('more').slice(0, 30)] }],
     ['a broken frame', stream(text('part'), 'data: {"choices":[{\n\n')],
@@ -109,8 +139,9 @@ describe('text', () => {
     ['a field named error', stream(text('part'), 'error: {"message":"Oops"}\n\n')],
     ['an event named error', stream(text('part'), 'event: error\ndata: Oops\n\n')],
   ])('after %s the fragment is no answer', async (_, reply) => {
-    const { agent } = await serve([reply, 'whole'], { provider: { maxRetries: 1 } });
+    const { agent, sent } = await serve([reply, 'whole'], { tools, provider: { maxRetries: 1 } });
     expect((await agent.run('go')).reply).toBe('whole');
+    expect(sent(1)).toEqual(sent(0));
   });
 });
 
@@ -121,6 +152,17 @@ describe('usage', () => {
     ['running totals', [usage(7, 1), usage(7, 2), usage(null, null)], { inputTokens: 7, outputTokens: 2 }],
     ['reasoning in the total alone', [usage(7, 2, { total_tokens: 19 })], { inputTokens: 7, outputTokens: 12 }],
     ['cached tokens', [usage(7, 2, { prompt_tokens_details: { cached_tokens: 4 } })], { cachedInputTokens: 4 }],
+    [
+      'cached tokens counted apart',
+      [usage(7, 2, { prompt_tokens_details: { cached_tokens: 50 } })],
+      { inputTokens: 57, cachedInputTokens: 50 },
+    ],
+    [
+      'reasoning counted apart',
+      [usage(7, 2, { completion_tokens_details: { reasoning_tokens: 50 } })],
+      { outputTokens: 52 },
+    ],
+    ['no output counted beside real output', [usage(7, 0)], { estimated: true }],
     ['a null count', [usage(7, null)], { estimated: true }],
     ['zeros', [usage(0, 0)], { estimated: true }],
   ])('%s', async (_, frames, expected) => {

@@ -10,6 +10,10 @@ export interface CallDelta extends WireCall {
 /** No name on the wire is longer, so there is no use in joining more. */
 const MAX_NAME = 256;
 
+function opensObject(text: string): boolean {
+  return text.trimStart().startsWith('{');
+}
+
 /** A tool call that is still arriving. */
 export class PartialCall {
   id = '';
@@ -24,7 +28,7 @@ export class PartialCall {
   #inString = false;
   #escaped = false;
 
-  add({ id, name, arguments: text }: CallDelta): void {
+  add({ id, name, arguments: text }: WireCall): void {
     this.id ||= id;
     if (name !== '' && this.name.length < MAX_NAME) {
       if (this.#joinedName.length < MAX_NAME) this.#joinedName += name;
@@ -59,7 +63,7 @@ export class PartialCall {
 
 /** Sorts deltas into calls. No one of index, id and name can be trusted alone. */
 export class CallSorter {
-  readonly calls: PartialCall[] = [];
+  calls: PartialCall[] = [];
   readonly #toolset: Toolset;
   readonly #byKey = new Map<number | string, PartialCall>();
   #last: PartialCall | undefined;
@@ -81,12 +85,24 @@ export class CallSorter {
     return call;
   }
 
+  /** Joins to each call the arguments that came at a later index, if no name or id ever came to claim them. */
+  finish(): PartialCall[] {
+    const calls: PartialCall[] = [];
+    for (const call of this.calls) {
+      const previous = calls.at(-1);
+      if (previous && call.name === '' && call.id === '') previous.add(call);
+      else calls.push(call);
+    }
+    this.calls = calls;
+    return calls;
+  }
+
   /** The call that a delta belongs to, unless it opens one. */
   #continued(delta: CallDelta): PartialCall | undefined {
     const { id, index, name } = delta;
     const byId = this.#byKey.get(id);
     const call = index === undefined ? (byId ?? this.#last) : this.#byKey.get(index);
-    if (!call) return name === '' ? byId : undefined;
+    if (!call) return this.#continuedAtNewIndex(delta, byId);
     if (id === '' || call.id === '' || id === call.id) return this.#startsAnother(call, delta) ? undefined : call;
     if (byId) return byId;
     // A new id opens a call, except on servers that give each fragment of the arguments its own.
@@ -94,14 +110,23 @@ export class CallSorter {
     return isFragment && call.name !== '' && !call.closed ? call : undefined;
   }
 
+  /** A new index opens a call, except on servers that count fragments with it. */
+  #continuedAtNewIndex({ id, name, arguments: text }: CallDelta, byId: PartialCall | undefined) {
+    if (!byId) return id === '' && name === '' && !opensObject(text) ? this.#last : undefined;
+    const isFragment = name === byId.name && text !== '' && (byId.arguments === '' || !opensObject(text));
+    return name === '' || isFragment ? byId : undefined;
+  }
+
   /** Tells calls apart where neither index nor id does. */
   #startsAnother(call: PartialCall, { id, name, arguments: text }: CallDelta): boolean {
     if (name === '' || call.name === '') return false;
     if (name !== call.name) {
-      if (this.#toolset.offers(call.name + name) || (!call.closed && name.startsWith(call.name))) return false;
+      // With no id and no arguments to tie them, `get` and then `get_all` are two calls if both are tools.
+      const hasGrown = !call.closed && name.startsWith(call.name) && (call.id !== '' || call.arguments !== '');
+      if (hasGrown || this.#toolset.offers(call.name + name)) return false;
       return this.#toolset.offers(call.name) && (call.closed || this.#toolset.offers(name));
     }
     const isRepeat = id !== '' && (text === call.arguments || call.arguments === '{}');
-    return call.closed && text.trimStart().startsWith('{') && !isRepeat;
+    return call.closed && opensObject(text) && !isRepeat;
   }
 }

@@ -1,7 +1,8 @@
 import type { FinishReason } from '../../protocol/model.js';
 import { isObject } from '../../protocol/options.js';
+import { isComplaint } from '../complaint.js';
 import { reported } from '../fault.js';
-import { type Loose, listIn, objectIn, stringIn } from '../json.js';
+import { type Loose, labelIn, listIn, objectIn, stringIn } from '../json.js';
 import { argumentText, ReplyBuilder, type WireCall } from '../reply-builder.js';
 import { CallSorter } from './calls.js';
 import type { ChatExtras } from './request.js';
@@ -17,6 +18,11 @@ function finishReasonOf(reason: string, choice: Loose): FinishReason {
   return /filter|safety|recitation|refusal|prohibited|sensitive|guardrail/i.test(reason) ? 'content-filter' : 'stop';
 }
 
+function indexIn(value: unknown): number | undefined {
+  if (typeof value === 'number') return value;
+  return /^\d+$/.test(stringIn(value)) ? Number(value) : undefined;
+}
+
 /** Reads a reply of the Chat Completions API. */
 export class ChatReply extends ReplyBuilder {
   #sorter: CallSorter | undefined;
@@ -24,26 +30,43 @@ export class ChatReply extends ReplyBuilder {
   #reasoningField = '';
   #details: Map<unknown, Loose> | undefined;
   #extraContent: unknown;
-  /** How many pieces had come before the first frame with a finish reason. */
-  #finishedAt = 0;
+  /** How many pieces had come before the first frame with a finish reason, and how many by its end. */
+  #piecesBeforeFinish = 0;
+  #piecesAtFinish = -1;
+  #promisedCalls = false;
 
   /** Some servers put a finish reason on every frame. One that came alone, after all the output, is the real end. */
   override get concluded(): boolean {
-    return this.done || (this.#finishedAt > 0 && this.#finishedAt === this.pieces);
+    return this.done || (this.pieces > 0 && this.pieces === this.#piecesBeforeFinish);
   }
 
   frame(frame: Loose): void {
     const usage = frame.usage ?? objectIn(frame.x_groq).usage;
     if (isObject(usage)) this.setUsage(usage);
     if (frame.error || frame.object === 'error' || frame.type === 'error') throw reported(frame);
-    if (!Array.isArray(frame.choices)) return;
-    for (const choice of frame.choices) if (isObject(choice)) this.#choice(choice);
+    const { choices } = frame;
+    if (Array.isArray(choices) && choices.length > 0) {
+      for (const choice of choices) if (isObject(choice)) this.#choice(choice);
+    } else if (isComplaint(frame)) throw reported(frame);
   }
 
   whole(body: Loose): boolean {
     this.frame(body);
     this.done = true;
-    return this.pieces > 0 || this.finishReason !== undefined;
+    if (this.pieces > 0) this.finishReason ??= 'stop';
+    return this.finishReason !== undefined;
+  }
+
+  protected isWhole(): boolean {
+    const calls = this.#sorter?.finish() ?? [];
+    if (this.#promisedCalls && calls.length === 0 && this.text.trim() === '') return false;
+    // A gateway writes `[DONE]` after a stream that broke, too.
+    if (!this.finishReason) return this.done && this.pieces > 0 && calls.every(({ closed }) => closed);
+    if (this.concluded) return true;
+    // A finish reason that output has followed shows nothing. Nor does a "stop" beside a call that has just begun.
+    return (
+      this.pieces === this.#piecesAtFinish && (this.#promisedCalls || calls.every((call) => call.arguments !== ''))
+    );
   }
 
   #choice(choice: Loose): void {
@@ -56,7 +79,11 @@ export class ChatReply extends ReplyBuilder {
     if (this.pieces === 0 && isObject(choice.message)) this.#delta(choice.message, true);
     const reason = choice.finish_reason;
     if (typeof reason !== 'string' || reason === '' || reason === 'null') return;
-    if (!this.finishReason) this.#finishedAt = before;
+    if (!this.finishReason) {
+      this.#piecesBeforeFinish = before;
+      this.#piecesAtFinish = this.pieces;
+    }
+    this.#promisedCalls ||= /^(tool|function)_(calls?|use)$/.test(reason);
     const finishReason = finishReasonOf(reason, choice);
     // A closing "stop" does not undo an earlier "length".
     if (finishReason !== 'stop' || !this.finishReason) this.finishReason = finishReason;
@@ -111,8 +138,8 @@ export class ChatReply extends ReplyBuilder {
   #call(call: Loose, position: number | undefined): void {
     const { name, arguments: input } = objectIn(call.function);
     const delta = {
-      index: position ?? (typeof call.index === 'number' ? call.index : undefined),
-      id: typeof call.id === 'number' ? String(call.id) : stringIn(call.id),
+      index: position ?? indexIn(call.index),
+      id: labelIn(call.id),
       name: stringIn(name),
       arguments: argumentText(input),
     };
@@ -133,7 +160,7 @@ export class ChatReply extends ReplyBuilder {
   }
 
   protected calls(): WireCall[] {
-    const calls = this.#sorter?.calls ?? [];
+    const calls = this.#sorter?.finish() ?? [];
     return calls.map((call) => ({ id: call.id, name: call.bestName(this.toolset), arguments: call.arguments }));
   }
 
@@ -144,7 +171,7 @@ export class ChatReply extends ReplyBuilder {
     if (this.#details) message = { reasoning_details: [...this.#details.values()] };
     if (this.#reasoning !== '' && usesTools) message = { ...message, [this.#reasoningField]: this.#reasoning };
     if (this.#extraContent) message = { ...message, extra_content: this.#extraContent };
-    const calls = this.#sorter?.calls;
+    const calls = this.#sorter?.finish();
     if (calls?.some((call) => call.extras)) return { message, calls: calls.map((call) => call.extras) };
     return message && { message };
   }

@@ -1,17 +1,19 @@
 import type { ResponseReasoningItem } from 'openai/resources/responses/responses';
+import { isComplaint } from '../complaint.js';
 import { reported } from '../fault.js';
 import { type Loose, listIn, objectIn, stringIn } from '../json.js';
-import { argumentText, ReplyBuilder, type WireCall } from '../reply-builder.js';
+import { ReplyBuilder, type WireCall } from '../reply-builder.js';
+import { CallItems } from './calls.js';
 import type { ResponsesExtras } from './request.js';
 
 /** Reads a reply of the Responses API. It says everything up to three times: in deltas, in items and at the end. */
 export class ResponsesReply extends ReplyBuilder {
-  readonly #calls: WireCall[] = [];
-  /** The call whose item is still open, by its place in the output. */
-  readonly #open = new Map<unknown, WireCall>();
+  readonly #calls = new CallItems();
   readonly #extras: ResponsesExtras = { reasoning: [] };
-  /** The length of the text when the last message item ended. Any more has come as deltas. */
+  /** The length of the text when the last message item ended, and the last part of one. Any more has come since. */
   #textAtLastItem = 0;
+  #textAtLastPart = 0;
+  #lastWholeText = '';
 
   frame(frame: Loose, event: string | undefined): void {
     const type = stringIn(frame.type ?? event);
@@ -27,7 +29,10 @@ export class ResponsesReply extends ReplyBuilder {
         this.addReasoning(stringIn(frame.delta));
         break;
       case 'response.function_call_arguments.delta':
-        this.#addArguments(this.#open.get(frame.output_index) ?? this.#calls.at(-1), stringIn(frame.delta));
+        if (frame.delta) this.addProgress(this.#calls.addArguments(frame));
+        break;
+      case 'response.function_call_arguments.done':
+        this.addProgress(this.#calls.endArguments(frame));
         break;
       case 'response.output_item.added':
         this.#openItem(objectIn(frame.item), frame.output_index);
@@ -36,10 +41,11 @@ export class ResponsesReply extends ReplyBuilder {
         this.#closeItem(objectIn(frame.item), frame.output_index);
         break;
       case 'response.output_text.done':
+      case 'response.refusal.done':
+        this.#closeParts([frame], this.#textAtLastPart);
+        break;
       case 'response.content_part.done':
-      case 'response.function_call_arguments.done':
-        // These repeat a whole text, which must not count as a long run of bytes with no output.
-        this.grow(0);
+        this.#closeParts([objectIn(frame.part)], this.#textAtLastPart);
         break;
       case 'response.completed':
       case 'response.incomplete':
@@ -47,7 +53,7 @@ export class ResponsesReply extends ReplyBuilder {
         this.#finish({ status: type.slice('response.'.length), ...objectIn(frame.response) });
         break;
       default:
-        if (type === 'error' || frame.error) throw reported(frame);
+        if (type.startsWith('response.') ? frame.error : isComplaint(frame)) throw reported(frame);
     }
   }
 
@@ -58,9 +64,8 @@ export class ResponsesReply extends ReplyBuilder {
   }
 
   /** `[DONE]` is no part of this API: from a gateway, it does not show that the reply is whole. */
-  override build(): ReturnType<ReplyBuilder['build']> {
-    this.done &&= this.finishReason !== undefined;
-    return super.build();
+  protected isWhole(): boolean {
+    return this.finishReason !== undefined;
   }
 
   #finish(response: Loose): void {
@@ -71,11 +76,12 @@ export class ResponsesReply extends ReplyBuilder {
     }
     const streamed: Loose = {
       message: this.text !== '',
-      function_call: this.#calls.length > 0,
+      function_call: this.#calls.count > 0,
       reasoning: this.#extras.reasoning.length > 0,
     };
     for (const [place, item] of listIn(response.output).map(objectIn).entries()) {
-      if (!streamed[stringIn(item.type)] || this.#open.has(place)) this.#closeItem(item, place);
+      if (!streamed[stringIn(item.type)]) this.#closeItem(item, place);
+      else if (item.type === 'function_call') this.grow(this.#calls.close(item, place) ?? 0);
     }
     const cutOff = objectIn(response.incomplete_details).reason === 'content_filter' ? 'content-filter' : 'length';
     this.finishReason = status === 'completed' ? 'stop' : cutOff;
@@ -83,20 +89,8 @@ export class ResponsesReply extends ReplyBuilder {
   }
 
   #openItem(item: Loose, place: unknown): void {
-    if (item.type !== 'function_call') {
-      this.addProgress(0);
-      return;
-    }
-    const call = { id: stringIn(item.call_id), name: stringIn(item.name), arguments: '' };
-    this.addProgress(call.id.length + call.name.length);
-    this.checkCalls(this.#calls.push(call));
-    this.#open.set(place, call);
-  }
-
-  #addArguments(call: WireCall | undefined, delta: string): void {
-    if (!call || delta === '') return;
-    this.addProgress(delta.length);
-    call.arguments += delta;
+    this.addProgress(item.type === 'function_call' ? this.#calls.open(item, place) : 0);
+    this.checkCalls(this.#calls.count);
   }
 
   #closeItem(item: Loose, place: unknown): void {
@@ -106,38 +100,44 @@ export class ResponsesReply extends ReplyBuilder {
       // Without its encrypted content an item is only a reference, to something that the server did not store.
       const { status: _status, ...kept } = item as unknown as ResponseReasoningItem;
       this.addProgress(JSON.stringify(kept).length);
-      this.#extras.reasoning.push({ item: kept, afterCalls: this.#calls.length });
+      const isRepeat = this.#extras.reasoning.at(-1)?.item.encrypted_content === kept.encrypted_content;
+      if (!isRepeat) this.#extras.reasoning.push({ item: kept, afterCalls: this.#calls.count });
     }
   }
 
   #closeCall(item: Loose, place: unknown): void {
-    // Some servers give no place, and close all their calls at the end.
-    let call = place === undefined ? this.#calls.find(({ id }) => id === item.call_id) : this.#open.get(place);
-    if (!call) {
+    const added = this.#calls.close(item, place);
+    if (added !== undefined) this.addProgress(added);
+    else {
       this.#openItem(item, place);
-      call = this.#calls.at(-1) as WireCall;
+      this.#calls.close(item, place);
     }
-    this.#open.delete(place);
-    const whole = argumentText(item.arguments) || call.arguments;
-    this.addProgress(Math.max(0, whole.length - call.arguments.length));
-    call.arguments = whole;
-    call.name ||= stringIn(item.name);
-    call.id ||= stringIn(item.call_id);
   }
 
   #closeMessage({ content, phase }: Loose): void {
-    if (this.text.length === this.#textAtLastItem) {
-      for (const part of listIn(content).map(objectIn)) {
-        this.addText(stringIn(part.text));
-        this.addRefusal(stringIn(part.refusal));
-      }
-    } else this.grow(0);
+    this.#closeParts(listIn(content).map(objectIn), this.#textAtLastItem);
     this.#textAtLastItem = this.text.length;
     if (phase === 'commentary' || phase === 'final_answer') this.#extras.phase = phase;
   }
 
+  /** Takes the text of finished parts, unless some has come since `start` or this only repeats the last. */
+  #closeParts(parts: Loose[], start: number): void {
+    const spoken = parts.filter(({ type }) => type !== 'reasoning_text');
+    const whole = spoken.map(({ text, refusal }) => stringIn(text) + stringIn(refusal)).join('');
+    // A repeat must not count as a long run of bytes with no output.
+    this.grow(0);
+    if (this.text.length === start && whole !== this.#lastWholeText) {
+      for (const { text, refusal } of spoken) {
+        this.addText(stringIn(text));
+        this.addRefusal(stringIn(refusal));
+      }
+    }
+    this.#textAtLastPart = this.text.length;
+    this.#lastWholeText = whole;
+  }
+
   protected calls(): WireCall[] {
-    return this.#calls;
+    return this.#calls.distinct();
   }
 
   protected extras(): ResponsesExtras | undefined {
