@@ -1,0 +1,5 @@
+export const NOTE = 'The needle is in here.';
+
+export default function readNote(): string {
+  return NOTE;
+}
