@@ -15,7 +15,9 @@ import type { Outcome } from './turn-options.js';
 
 /** Makes spans in OpenTelemetry's GenAI conventions. All are made on the main thread, where the host's SDK is. */
 export class Telemetry {
+  /** @internal The package is optional, so no published type may name it. */
   readonly api: typeof Otel;
+  /** @internal */
   readonly tracer: Otel.Tracer;
   readonly capturesContent: boolean;
 
