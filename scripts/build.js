@@ -1,4 +1,4 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
@@ -27,7 +27,29 @@ await Promise.all([
     outdir: 'dist',
   }),
   // One bundle for each thread: a thread starts faster the fewer files it loads.
-  ...readdirSync('workers').map((file) =>
-    build({ ...common, entryPoints: [`workers/${file}`], outdir: 'dist/workers' }),
-  ),
+  ...readdirSync('workers').map((file) => {
+    const options = { ...common, entryPoints: [`workers/${file}`], outdir: 'dist/workers' };
+    return file === 'shard.ts' ? buildWithPackages(options) : build(options);
+  }),
 ]);
+
+/** The first reply waits for a shard, whose packages are hundreds of files. They go in its bundle, with their licences. */
+async function buildWithPackages(options) {
+  const js = `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);`;
+  const { metafile } = await build({
+    ...options,
+    packages: 'bundle',
+    banner: { js },
+    metafile: true,
+    preserveSymlinks: true,
+  });
+  const folders = Object.keys(metafile.inputs).flatMap(
+    (path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
+  );
+  const notices = [...new Set(folders)].map((folder) => {
+    const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+    const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
+    return `${name} ${version}\n\n${readFileSync(`${folder}/${licence}`, 'utf8')}`;
+  });
+  writeFileSync(`${options.outdir}/THIRD-PARTY.txt`, notices.join(`\n${'-'.repeat(80)}\n`));
+}

@@ -22,8 +22,9 @@ export const run: Scenario = async (job) => {
   await fleet.sample(job.quick ? 20 : 1000, job.quick ? 1 : LANES / 8);
   const many = await census(fleet);
 
-  const seconds = job.quick ? 0.5 : 3;
-  await sleep(500);
+  const seconds = job.quick ? 0.5 : 5;
+  // Kept-alive sockets close, and V8 makes its few idle collections, in the first seconds.
+  await sleep(job.quick ? 500 : 15_000);
   const cpuBefore = cpuMs();
   await sleep(seconds * 1000);
   const idleCpuMs = (cpuMs() - cpuBefore) / seconds;

@@ -29,7 +29,7 @@ export interface Sampling {
 export interface ModelRequest {
   model: string;
   systemPrompt: string | undefined;
-  /** Valid to send: every call has its result, and no assistant message is empty. */
+  /** Valid to send: every call has its result, and no assistant message is empty. The same array for each attempt at one call. */
   messages: readonly Message[];
   /** The same array for every turn that has these tools, so its identity can key a cache. */
   tools: readonly ToolDeclaration[];

@@ -83,7 +83,7 @@ export function runtimeSettings(options: RuntimeOptions) {
     maxAgents: options.maxAgents ?? 10_000_000,
     supervision: {
       hangTimeoutMs: options.supervision?.hangTimeoutMs ?? 15_000,
-      shardHeapMb: options.supervision?.shardHeapMb ?? 2048,
+      shardHeapMb: options.supervision?.shardHeapMb ?? 1024,
     },
   };
 }

@@ -11,7 +11,7 @@ import type { OpenWorkspace } from '../workspace/open.js';
 export interface Supervision {
   /** A busy shard that shows no sign of life for this long is replaced. Default: 15,000. */
   hangTimeoutMs: number;
-  /** A shard whose heap outgrows this is replaced. Default: 2,048. */
+  /** A shard whose heap outgrows this is replaced. Default: 1,024. V8 lets more garbage pile up under a higher limit. */
   shardHeapMb: number;
 }
 
