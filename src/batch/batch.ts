@@ -16,7 +16,7 @@ export interface BatchSummary extends Omit<BatchProgress, 'pausedBy'> {
   firstFailure: { id: string; error: RookeryError } | undefined;
 }
 
-export function taskFor(options: Partial<BatchOptions>): Task {
+export function taskFor(options: BatchOptions): Task {
   return options.prompt === undefined ? openAiTask(options) : templateTask(options.prompt, options);
 }
 
@@ -32,7 +32,7 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   }
   const task = taskFor(options);
   const output = new Output(options);
-  await using journal = new Journal(`${options.out}.journal`);
+  await using journal = new Journal(`${options.out}.journal`, provider.price);
 
   const { total, columns } = await journal.atomically(async () => {
     const replaceable = await output.claim(journal, overwrite);
@@ -47,7 +47,6 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
 
     return intake;
   });
-  if (provider.price) journal.priceUnpricedUsage(provider.price);
 
   const runner = new Runner(journal, task, total, options);
   const stoppedBy = await runner.run();

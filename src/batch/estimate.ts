@@ -1,17 +1,14 @@
-import type { Message } from '../index.js';
 import { RookeryError } from '../protocol/errors.js';
-import { costOf } from '../protocol/usage.js';
-import { conversationTokens, textTokens } from '../turn/estimate.js';
+import { addUsage, costOf } from '../protocol/usage.js';
+import { textTokens } from '../turn/estimate.js';
 import { taskFor } from './batch.js';
+import { likelyUsage } from './forecast.js';
 import { takeIn } from './intake.js';
 import { Journal } from './journal.js';
 import { type BatchOptions, checkBatchOptions } from './options.js';
 import { Output } from './output/output.js';
 import { jsonSchemaOf } from './settings.js';
-import type { RowRequest } from './task.js';
-
-/** What a reply is taken to be, when nothing limits it. */
-const ASSUMED_OUTPUT_TOKENS = 200;
+import { namesOtherModel, type RowRequest } from './task.js';
 
 export interface BatchEstimate {
   rows: number;
@@ -23,6 +20,7 @@ export interface BatchEstimate {
   inputTokens: number;
   /** `maxOutputTokens` a row, or else 200. */
   outputTokens: number;
+  /** If the provider has a price, and no row names another model. */
   costUsd: number | undefined;
   /** The least that the provider's rate limit allows. */
   durationMs: number | undefined;
@@ -41,13 +39,14 @@ export async function estimateBatch(given: Omit<BatchOptions, 'out'> & { out?: s
   const usage = { inputTokens: 0, outputTokens: 0 };
   let sample: BatchEstimate['sample'];
   let incomplete = 0;
+  let isPriced = true;
   for (const [, , input] of journal.pending(rows)) {
     try {
-      const { systemPrompt = '', history = [], message, options: own } = task.request(JSON.parse(input));
-      const messages = [...history, { role: 'user', content: message }] as Message[];
-      sample ??= { systemPrompt: systemPrompt || undefined, message };
-      usage.inputTokens += schemaTokens + textTokens(systemPrompt) + conversationTokens(messages);
-      usage.outputTokens += own?.maxOutputTokens ?? options.maxOutputTokens ?? ASSUMED_OUTPUT_TOKENS;
+      const request = task.request(JSON.parse(input));
+      sample ??= { systemPrompt: request.systemPrompt || undefined, message: request.message };
+      addUsage(usage, likelyUsage(request, options));
+      usage.inputTokens += schemaTokens;
+      isPriced &&= !namesOtherModel(request, options.provider);
     } catch (thrown) {
       if (!(thrown instanceof RookeryError)) throw thrown;
       incomplete++;
@@ -57,6 +56,6 @@ export async function estimateBatch(given: Omit<BatchOptions, 'out'> & { out?: s
   const { price, rateLimit } = options.provider;
   const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = rateLimit || {};
   const minutes = Math.max(rows / requestsPerMinute, (usage.inputTokens + usage.outputTokens) / tokensPerMinute);
-  const costUsd = price && costOf(usage, price);
+  const costUsd = price && isPriced ? costOf(usage, price) : undefined;
   return { rows, incomplete, sample, ...usage, costUsd, durationMs: minutes * 60_000 || undefined };
 }

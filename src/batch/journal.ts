@@ -2,7 +2,8 @@ import { chmodSync, rmSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import Database from 'better-sqlite3';
 import { asRookeryError, RookeryError } from '../protocol/errors.js';
-import { addUsage, costOf, noUsage, type Price, type Usage } from '../protocol/usage.js';
+import type { Price, Usage } from '../protocol/usage.js';
+import { Account, type Balance } from './account.js';
 
 /** `input` and `result` are JSON. Rows are numbered from 1. */
 export type StoredRow = [number: number, id: string, input: string];
@@ -16,7 +17,7 @@ interface Facts {
   settings: Record<string, string>;
   /** The input was read to its end, and not only to a limit. */
   isWhole: boolean;
-  usage: Usage;
+  balance: Balance;
   /** The hashes of the output that was last written, and of the one that it was to replace. */
   outputs: string[];
 }
@@ -54,14 +55,15 @@ function openDatabase(path: string): Database.Database {
 
 /** A job's rows and results, in a SQLite file that one run holds at a time. An empty path gives a temporary one. */
 export class Journal implements AsyncDisposable {
+  /** It is saved by each `record`. */
+  readonly account: Account;
   readonly #path: string;
   readonly #db: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
-  readonly #usage: Usage;
   #group: { results: [number, Ending, string][]; committed: Promise<void> } | undefined;
   #log: Promise<FileHandle> | undefined;
 
-  constructor(path: string) {
+  constructor(path: string, price?: Price) {
     this.#path = path;
     try {
       this.#db = openDatabase(path);
@@ -71,12 +73,7 @@ export class Journal implements AsyncDisposable {
       }
       throw asRookeryError(thrown, 'OUTPUT_CONFLICT', `${path} cannot be used as the job's journal`);
     }
-    this.#usage = this.get('usage') ?? noUsage();
-  }
-
-  /** Over all runs. */
-  get usage(): Usage {
-    return { ...this.#usage };
+    this.account = new Account(this.get('balance'), price);
   }
 
   get<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {
@@ -104,11 +101,6 @@ export class Journal implements AsyncDisposable {
   forgetRows(first: number): void {
     for (const table of ['rows', 'results']) this.#sql(`DELETE FROM ${table} WHERE number >= ?`).run(first);
     this.set('isWhole', false);
-  }
-
-  /** Runs that had no price count against a cap that is set later. */
-  priceUnpricedUsage(price: Price): void {
-    this.#usage.costUsd ??= costOf(this.#usage, price);
   }
 
   forgetFailures(lastRow: number): void {
@@ -166,7 +158,7 @@ export class Journal implements AsyncDisposable {
    * Once this resolves they survive the process; after `sync`, the machine too.
    */
   record(usage: Usage | undefined, result?: [number: number, ending: Ending, result: string]): Promise<void> {
-    if (usage) addUsage(this.#usage, usage);
+    if (usage) this.account.add(usage);
     this.#group ??= { results: [], committed: new Promise(setImmediate).then(() => this.#commit()) };
     if (result) this.#group.results.push(result);
     return this.#group.committed;
@@ -181,7 +173,8 @@ export class Journal implements AsyncDisposable {
   /** A journal that holds nothing worth keeping is deleted. */
   async [Symbol.asyncDispose](): Promise<void> {
     await (await this.#log?.catch(() => undefined))?.close();
-    const isWorthless = !this.#sql('SELECT 1 FROM results').get() && !this.#usage.inputTokens && !this.get('outputs');
+    const { inputTokens, costUsd } = this.account.balance.usage;
+    const isWorthless = !this.#sql('SELECT 1 FROM results').get() && !inputTokens && !costUsd && !this.get('outputs');
     // It goes while the lock is held, so that it cannot be another run's by then.
     if (isWorthless && this.#path) rmSync(this.#path, { force: true });
     this.#db.close();
@@ -195,7 +188,7 @@ export class Journal implements AsyncDisposable {
     try {
       this.#sql('BEGIN').run();
       for (const result of results) insert.run(result);
-      this.set('usage', this.#usage);
+      this.set('balance', this.account.balance);
       this.#sql('COMMIT').run();
     } catch (thrown) {
       if (this.#db.inTransaction) this.#db.exec('ROLLBACK');

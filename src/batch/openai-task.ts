@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { AppendedMessage, ImagePart, MessageInput, Outcome, TextPart, TurnOptions } from '../index.js';
 import { messageOf } from '../protocol/errors.js';
-import { invalidOption, isObject } from '../protocol/options.js';
-import { badInput, type Fields } from './input/source.js';
+import { invalidOption, is, isObject } from '../protocol/options.js';
+import { readRows } from './input/read.js';
+import { badInput, type Fields, type SourceRow } from './input/source.js';
 import type { BatchOptions } from './options.js';
-import type { RowRequest, Task } from './task.js';
+import { namesOtherModel, type RowRequest, type Task } from './task.js';
 
 /** What these ask for is not in a turn's outcome, so it would be paid for and lost. */
 const UNSUPPORTED = ['tools', 'functions', 'logprobs', 'audio'];
@@ -35,20 +36,37 @@ function toMessage(message: Fields): AppendedMessage {
 function toRequest({ url = '/v1/chat/completions', body }: Fields): RowRequest {
   if (!isObject(body)) throw new Error(`it has no 'body'. For any other kind of row, give a --prompt`);
   if (!String(url).endsWith('/chat/completions')) throw new Error(`only the url /v1/chat/completions is supported`);
-  const { messages, model, max_tokens, max_completion_tokens, stream: _, stream_options: __, ...extraBody } = body;
-  const unsupported = UNSUPPORTED.find((name) => body[name]) ?? (Number(body.n) > 1 ? 'n' : undefined);
+  const { messages, model, n, max_tokens, max_completion_tokens, stream: _, stream_options: __, ...extraBody } = body;
+  const unsupported = UNSUPPORTED.find((name) => body[name]) ?? (Number(n) > 1 ? 'n' : undefined);
   if (unsupported) throw new Error(`'${unsupported}' is not supported`);
   if (!Array.isArray(messages) || !messages.every(isObject) || messages.at(-1)?.role !== 'user') {
     throw new Error(`its 'messages' must end with one from the user`);
   }
   const start = messages.findIndex(({ role }) => role !== 'system' && role !== 'developer');
   const maxOutputTokens = max_completion_tokens ?? max_tokens;
+  if (!is.integer(1).test(maxOutputTokens ?? 1)) throw new Error('its limit on tokens must be a whole number from 1');
+  if (model !== undefined && !is.text.test(model)) throw new Error(`its 'model' must be a name`);
   return {
     systemPrompt: messages.slice(0, start).map(textOf).join('\n\n'),
     history: messages.slice(start, -1).map(toMessage),
     message: contentOf(messages.at(-1) as Fields),
     options: { model, extraBody, ...(maxOutputTokens ? { maxOutputTokens } : {}) } as TurnOptions,
   };
+}
+
+function checkedRequest({ fields, place }: SourceRow): RowRequest {
+  try {
+    return toRequest(fields);
+  } catch (thrown) {
+    throw badInput(`Row ${place} cannot be run as a request in OpenAI's Batch format: ${messageOf(thrown)}.`);
+  }
+}
+
+/** The model that the first line of a file names, if it names one. */
+export async function firstModelIn(input: string, encoding: string | undefined): Promise<string | undefined> {
+  for await (const [row] of readRows(input, { wanted: [], encoding, onHeader() {}, onNotice() {} })) {
+    if (row) return checkedRequest(row).options?.model;
+  }
 }
 
 function toCompletion({ reply, model, finishReason, usage }: Outcome): object {
@@ -73,22 +91,25 @@ function toLine(id: string, response: object | null, error: object | null): stri
 }
 
 /** Rows in OpenAI's Batch format, answered in that format. */
-export function openAiTask({ systemPrompt, schema, idColumn, out = '.jsonl' }: Partial<BatchOptions>): Task {
+export function openAiTask(options: BatchOptions): Task {
+  const { systemPrompt, schema, idColumn, out, provider, maxCostUsd } = options;
   if ((systemPrompt ?? schema ?? idColumn) !== undefined || !/\.(jsonl|ndjson)$/i.test(out)) {
     throw invalidOption(
       'The batch',
       `give a --prompt. Only OpenAI's Batch format needs none: it is answered in .jsonl, and takes no system prompt, schema or id column.`,
     );
   }
+  let { onNotice } = options;
   return {
     columns: [],
     idColumn: 'custom_id',
-    check({ fields, place }) {
-      try {
-        toRequest(fields);
-      } catch (thrown) {
-        throw badInput(`Row ${place} cannot be run as a request in OpenAI's Batch format: ${messageOf(thrown)}.`);
-      }
+    check(row) {
+      const request = checkedRequest(row);
+      if (!provider.price || !namesOtherModel(request, provider)) return;
+      const problem = `Row ${row.place} names the model '${request.options?.model}', and the price is for '${provider.model}'`;
+      if (maxCostUsd !== undefined) throw badInput(`${problem}. With --max-cost, give each model a job of its own.`);
+      onNotice?.(`${problem}. The cost leaves out such rows.`);
+      onNotice = undefined;
     },
     request: toRequest,
     answered: (id, outcome) =>

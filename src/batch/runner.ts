@@ -1,20 +1,26 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Outcome, RookeryError, Runtime } from '../index.js';
+import { type Outcome, RookeryError, Runtime, type Usage } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
-import { blameFor } from './blame.js';
+import { costOf } from '../protocol/usage.js';
+import { type Blame, blameFor, blameForProbe } from './blame.js';
+import { likelyUsage } from './forecast.js';
 import type { Ending, Journal, StoredRow, Tally } from './journal.js';
 import { Lane } from './lane.js';
 import type { BatchOptions, BatchProgress } from './options.js';
-import type { RowRequest, Task } from './task.js';
+import { namesOtherModel, type RowRequest, type Task } from './task.js';
 
-/** A row whose failure is unclear is put off to the next pass over the rows, and fails in the last. */
-const PASSES = 3;
+/** How often a row may fail unclearly while the server answers a probe. Once could be an outage's last moment. */
+const MAX_STRIKES = 2;
+/** After this many refusals with no answer between them, the key or the model is in doubt. */
+const MAX_REFUSALS = 3;
 const REPORT_EVERY_MS = 250;
 /** How long rows in flight may go on once the job is stopping. */
 const DRAIN_MS = 3000;
 /** A server that has never answered is more likely a wrong address than an outage. */
 const FIRST_CONTACT_MS = 20_000;
+/** These come from a server that is there, and asks for time. */
+const BUSY_STATUSES = [429, 503, 529];
 const PAUSE_MS = { least: 500, most: 15_000 };
 
 /** Sends every row that has no result, and journals what comes back. */
@@ -30,6 +36,7 @@ export class Runner {
   readonly #stop = new AbortController();
   #outage: { since: number; reason: string } | undefined;
   #hasBeenAnswered = false;
+  #refusals = 0;
 
   constructor(journal: Journal, task: Task, total: number, options: BatchOptions) {
     this.#journal = journal;
@@ -43,7 +50,7 @@ export class Runner {
 
   get progress(): BatchProgress {
     const { ok, cutShort, failed } = this.#tally;
-    const { inputTokens, outputTokens, costUsd } = this.#journal.usage;
+    const { inputTokens, outputTokens, costUsd } = this.#journal.account.balance.usage;
     const usage = { inputTokens, outputTokens, costUsd };
     const pausedBy = this.#outage?.reason;
     return { total: this.#total, ok: ok + cutShort, failed, resumed: this.#resumed, cutShort, usage, pausedBy };
@@ -58,7 +65,7 @@ export class Runner {
     if (this.#remaining === 0) return;
     await this.#report();
     const { provider, concurrency = 32, maxCostUsd, signal } = this.#options;
-    const spent = this.#journal.usage.costUsd ?? 0;
+    const spent = this.#journal.account.balance.usage.costUsd ?? 0;
     await using runtime = await Runtime.start({
       provider,
       maxActiveTurns: concurrency,
@@ -82,10 +89,8 @@ export class Runner {
 
     const ended = new AbortController();
     const reporting = this.#guard(this.#keepReporting(ended.signal));
-    for (let pass = 1; pass <= PASSES && this.#remaining > 0 && !stop.signal.aborted; pass++) {
-      const rows = this.#journal.pending(this.#total);
-      await Promise.all(lanes.map((lane) => this.#guard(this.#work(lane, rows, pass === PASSES))));
-    }
+    const rows = this.#journal.pending(this.#total);
+    await Promise.all(lanes.map((lane) => this.#guard(this.#work(lane, rows))));
     this.#outage = undefined;
     ended.abort();
     await reporting;
@@ -110,53 +115,94 @@ export class Runner {
     }
   }
 
-  async #work(lane: Lane, rows: Iterator<StoredRow>, isLastPass: boolean): Promise<void> {
+  async #work(lane: Lane, rows: Iterator<StoredRow>): Promise<void> {
     while (!this.#stop.signal.aborted) {
       const { done, value: row } = rows.next();
       if (done) return;
-      while ((await this.#attempt(lane, row, isLastPass)) === 'again' && !this.#stop.signal.aborted);
+      await this.#settle(lane, row);
     }
   }
 
-  async #attempt(lane: Lane, [number, id, json]: StoredRow, isLastPass: boolean): Promise<'again' | undefined> {
+  /** Tries a row until it has a result, or the job stops. */
+  async #settle(lane: Lane, [number, id, json]: StoredRow): Promise<void> {
     const input = JSON.parse(json);
-    let request: RowRequest | undefined;
-    let outcome: Outcome;
-    let result: string;
-    try {
-      request = this.#task.request(input);
-      outcome = await lane.ask(request, { id, input });
-      result = this.#task.answered(id, outcome);
-    } catch (thrown) {
-      const error = asRookeryError(thrown, 'INTERNAL', 'The row failed');
-      const blame = blameFor(error, request?.options?.model !== undefined);
-      if (blame === 'row' || (blame === 'unclear' && isLastPass)) {
-        if (blame === 'row' && error.status !== undefined) this.#outage = undefined;
-        this.firstFailure ??= { id, error };
-        await this.#finish(number, 'failed', this.#task.failed(id, error), error);
-        return;
+    for (let strikes = 0; !this.#stop.signal.aborted; ) {
+      let request: RowRequest | undefined;
+      let error: RookeryError;
+      try {
+        request = this.#task.request(input);
+        const outcome = await this.#ask(lane, request, { id, input });
+        this.#noteAnswer();
+        const ending = outcome.finishReason === 'stop' ? 'ok' : 'cutShort';
+        return this.#finish(number, ending, this.#task.answered(id, outcome), outcome.usage);
+      } catch (thrown) {
+        error = asRookeryError(thrown, 'INTERNAL', 'The row failed');
       }
-      if (blame === 'job') this.#stop.abort(error);
+
       await this.#journal.record(error.usage);
-      await this.#pause(error, blame === 'network' && !this.#hasBeenAnswered ? FIRST_CONTACT_MS : Infinity);
-      return blame === 'network' ? 'again' : undefined;
+      const [blame, cause] = await this.#diagnose(error, lane, request);
+      if (blame === 'job') this.#stop.abort(cause);
+      else if (blame === 'outage') await this.#pause(cause);
+      else if (blame !== 'unclear' || ++strikes === MAX_STRIKES) {
+        this.firstFailure ??= { id, error };
+        return this.#finish(number, 'failed', this.#task.failed(id, error));
+      }
     }
+  }
+
+  /** Under a cap, what a row is likely to cost is journalled first, in case the process dies before it is known. */
+  async #ask(lane: Lane, request: RowRequest, context: unknown): Promise<Outcome> {
+    const { maxCostUsd, provider } = this.#options;
+    if (maxCostUsd === undefined || !provider.price) return lane.ask(request, context);
+    const unstake = this.#journal.account.stake(costOf(likelyUsage(request, this.#options), provider.price));
+    try {
+      await this.#journal.record(undefined);
+      return await lane.ask(request, context);
+    } finally {
+      unstake();
+    }
+  }
+
+  /** Where a failure could be the row's or the server's, a probe tells which. Gives the blame, and its error. */
+  async #diagnose(error: RookeryError, lane: Lane, request?: RowRequest): Promise<[Blame, RookeryError]> {
+    const blame = blameFor(error, request !== undefined && namesOtherModel(request, this.#options.provider));
+    if (blame === 'refusal') this.#outage = undefined;
+    const isInDoubt = blame === 'unclear' || (blame === 'refusal' && ++this.#refusals > MAX_REFUSALS);
+    if (!isInDoubt) return [blame, error];
+    if (this.#stop.signal.aborted) return ['job', error];
+    try {
+      // A model that a row names can be down by itself. If it is refused, only that row is to blame.
+      const { usage } = await lane.probe(
+        blame === 'unclear' && error.status !== 403 ? request?.options?.model : undefined,
+      );
+      this.#noteAnswer();
+      await this.#journal.record(usage);
+      return [blame, error];
+    } catch (thrown) {
+      const failure = asRookeryError(thrown, 'INTERNAL', 'The probe failed');
+      await this.#journal.record(failure.usage);
+      return [blameForProbe(failure), failure];
+    }
+  }
+
+  #noteAnswer(): void {
     this.#outage = undefined;
     this.#hasBeenAnswered = true;
-    await this.#finish(number, outcome.finishReason === 'stop' ? 'ok' : 'cutShort', result, outcome);
+    this.#refusals = 0;
   }
 
-  async #finish(number: number, ending: Ending, result: string, { usage }: Outcome | RookeryError): Promise<void> {
+  async #finish(number: number, ending: Ending, result: string, usage?: Usage): Promise<void> {
     await this.#journal.record(usage, [number, ending, result]);
     this.#tally[ending]++;
   }
 
   /** Holds one lane, for longer as the outage goes on, or stops the job if it has gone on too long. */
-  async #pause(error: RookeryError, patienceMs: number): Promise<void> {
+  async #pause(error: RookeryError): Promise<void> {
     const { signal } = this.#stop;
     if (signal.aborted) return;
     this.#outage ??= { since: performance.now(), reason: error.message };
     const lastedMs = performance.now() - this.#outage.since;
+    const patienceMs = this.#hasBeenAnswered || BUSY_STATUSES.includes(error.status ?? 0) ? Infinity : FIRST_CONTACT_MS;
     if (lastedMs >= Math.min(patienceMs, this.#options.maxPauseMs ?? 3_600_000)) return this.#stop.abort(error);
     await sleep(Math.min(PAUSE_MS.least + lastedMs / 4, PAUSE_MS.most), undefined, { signal }).catch(() => {});
   }
@@ -164,7 +210,7 @@ export class Runner {
   /** The runtime knows only of this run's share of the cap. */
   #explain(reason: RookeryError): RookeryError {
     if (reason.code !== 'BUDGET_EXCEEDED') return reason;
-    const spent = Number((this.#journal.usage.costUsd ?? 0).toPrecision(4));
+    const spent = Number((this.#journal.account.balance.usage.costUsd ?? 0).toPrecision(4));
     return new RookeryError(
       reason.code,
       `The job has spent $${spent} of $${this.#options.maxCostUsd}, and the rest cannot pay for the next row. Raise --max-cost.`,

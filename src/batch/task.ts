@@ -1,4 +1,4 @@
-import type { AppendedMessage, MessageInput, Outcome, RookeryError, TurnOptions, Usage } from '../index.js';
+import type { AppendedMessage, MessageInput, Outcome, Provider, RookeryError, TurnOptions, Usage } from '../index.js';
 import { invalidOption } from '../protocol/options.js';
 import type { Fields, SourceRow } from './input/source.js';
 import type { BatchOptions } from './options.js';
@@ -11,6 +11,11 @@ export interface RowRequest {
   history?: AppendedMessage[];
   message: MessageInput;
   options?: TurnOptions;
+}
+
+/** A provider's price is for its own model only. */
+export function namesOtherModel({ options }: RowRequest, { model }: Provider): boolean {
+  return (options?.model ?? model) !== model;
 }
 
 /** A line of the JSONL output. */
@@ -43,7 +48,7 @@ export interface Task {
 
 const toJson = (result: Omit<RowResult, 'id' | 'input'>): string => JSON.stringify(result);
 
-export function templateTask(source: string, { systemPrompt, idColumn }: Partial<BatchOptions>): Task {
+export function templateTask(source: string, { systemPrompt, idColumn }: BatchOptions): Task {
   const prompt = new Template(source);
   const system = new Template(systemPrompt ?? '');
   const columns = [...prompt.columns, ...system.columns];

@@ -1,6 +1,7 @@
-import { readFile } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
 import { type BatchEstimate, type BatchSummary, estimateBatch, runBatch } from '../batch/index.js';
+import { firstModelIn } from '../batch/openai-task.js';
 import { Access, type JsonSchema, type Price, type Tool } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { isObject } from '../protocol/options.js';
@@ -35,11 +36,16 @@ interface BatchCommandOptions extends ModelOptions {
 /** `rookery batch`: a file of rows through agents. */
 export async function batchCommand(rows: string, flags: BatchCommandOptions): Promise<void> {
   const { prompt, out, idColumn, limit, encoding, sheet, temperature, maxOutputTokens, concurrency } = flags;
-  await using model = await openProvider(flags, {
-    rateLimit:
-      (flags.rpm ?? flags.tpm) === undefined ? undefined : { requestsPerMinute: flags.rpm, tokensPerMinute: flags.tpm },
-    price: flags.price === undefined ? undefined : parsePrice(flags.price),
-  });
+  await using model = await openProvider(
+    { ...flags, model: await modelFor(rows, flags) },
+    {
+      rateLimit:
+        (flags.rpm ?? flags.tpm) === undefined
+          ? undefined
+          : { requestsPerMinute: flags.rpm, tokensPerMinute: flags.tpm },
+      price: flags.price === undefined ? undefined : parsePrice(flags.price),
+    },
+  );
   using printer = new ProgressPrinter();
   const options = {
     ...{ prompt, out, idColumn, limit, encoding, sheet, temperature, maxOutputTokens, concurrency },
@@ -83,6 +89,12 @@ export async function batchCommand(rows: string, flags: BatchCommandOptions): Pr
   process.exitCode = summary.ok === summary.total ? EXIT.success : EXIT.failure;
 }
 
+/** Lines in OpenAI's Batch format name their own model. Only a plain file can be read ahead for it. */
+async function modelFor(rows: string, { model, prompt, config, encoding }: BatchCommandOptions) {
+  if ((model ?? prompt ?? config) !== undefined) return model;
+  return (await stat(rows).catch(() => undefined))?.isFile() ? firstModelIn(rows, encoding) : undefined;
+}
+
 function parsePrice(text: string): Price {
   const [, input, output] = /^\$?(\d*\.?\d+)\s*[,/:]\s*\$?(\d*\.?\d+)$/.exec(text.trim()) ?? [];
   if (input && output) return { inputPerMTok: Number(input), outputPerMTok: Number(output) };
@@ -119,7 +131,7 @@ function describeEstimate(estimate: BatchEstimate): string {
     sample && `First prompt:\n${message}\n`,
     `Rows: ${count(rows)}${incomplete ? `, of which ${count(incomplete)} lack a column and would fail` : ''}`,
     `Estimated tokens: ${count(inputTokens)} in, and ${count(outputTokens)} out at ${count(Math.round(outputTokens / (rows - incomplete) || 0))} a reply`,
-    `Estimated cost: ${costUsd === undefined ? 'unknown without --price' : dollars(costUsd)}`,
+    `Estimated cost: ${costUsd === undefined ? `unknown without a --price for every row's model` : dollars(costUsd)}`,
     durationMs && `Time at this rate limit: ${duration(durationMs)}`,
     'Nothing was sent.',
   ]

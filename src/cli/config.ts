@@ -72,7 +72,10 @@ export class Config {
     const make = Provider[type as (typeof TYPES)[number]];
     // The file is checked by itself first, so that it is not blamed for a flag.
     this.#checked(path, () => make(options));
-    return make(adjust(options));
+    const adjusted = adjust(options);
+    // The file's price is for the file's model.
+    const isStalePrice = adjusted.model !== options.model && adjusted.price === options.price;
+    return make(isStalePrice ? { ...adjusted, price: undefined } : adjusted);
   }
 
   /** Variables are filled in after parsing, so that no value of one can change the file's structure. */

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { calling, echo, failure, gate } from '../support/fleet.js';
+import { runNode } from '../support/process.js';
 import { numbered, startJob, toJsonl } from './support.js';
 
 const PROMPT = ['--prompt', '{{text}}'];
@@ -42,6 +43,42 @@ test('kills at full speed lose nothing', async () => {
   expect((await job.start(args).ended).status).toBe(0);
   expect(job.results().map(({ reply }) => reply)).toEqual(rows.map(({ text }) => `re: ${text}`));
   expect(job.sent().length).toBeLessThanOrEqual(1500 + 3 * 16);
+});
+
+test('the cap counts what was in flight at a kill', async () => {
+  const stuck = gate();
+  const job = await startJob(() =>
+    stuck.passed.then(() => ({ text: 'ok', usage: { inputTokens: 1, outputTokens: 10 } })),
+  );
+  const money = ['--price', '0,1000', '--max-cost', '0.101', '--max-output-tokens', '10', '--concurrency', '4'];
+  const args = [job.file('rows.jsonl', toJsonl(numbered(30))), ...PROMPT, ...money];
+  const { child, ended } = job.start(args);
+  await job.mock.waitForRequests(4);
+  child.kill('SIGKILL');
+  await ended;
+  stuck.open();
+  expect((await job.start(args).ended).stderr).toContain('6 ok, 0 failed, 24 left; $0.1.');
+  expect(job.sent()).toHaveLength(10);
+});
+
+test("lines in OpenAI's Batch format need no --model", async () => {
+  const job = await startJob();
+  const body = { model: 'named', messages: [{ role: 'user', content: 'a' }] };
+  const args = [job.file('a.jsonl', toJsonl([{ custom_id: 'a', body }])), '--price', '1,1', '--max-cost', '1'];
+  const { status } = await runNode(['dist/cli.js', 'batch', ...args, '--base-url', job.mock.baseUrl, '--out', job.out]);
+  expect([status, job.mock.requests]).toMatchObject([0, [{ body }]]);
+});
+
+test("a config file's price is not used for another --model", async () => {
+  const job = await startJob();
+  const price = { inputPerMTok: 1, outputPerMTok: 1 };
+  const config = job.file(
+    'a.yaml',
+    JSON.stringify({ providers: { a: { baseUrl: job.mock.baseUrl, model: 'a', price } } }),
+  );
+  const args = ['dist/cli.js', 'batch', job.file('a.csv', 'text\na\n'), ...PROMPT, '--config', config, '--dry-run'];
+  expect((await runNode([...args, '--model', 'a'])).stdout).toContain('cost: $');
+  expect((await runNode([...args, '--model', 'b'])).stdout).toContain('cost: unknown');
 });
 
 test('Ctrl-C keeps the answers that were on their way', async () => {

@@ -28,6 +28,7 @@ test.each([
   ['windows-1252.csv', Buffer.from(CSV.replace('’', '\x92').replace('€', '\x80'), 'latin1')],
   ['empty-rows.csv', `\n${CSV.replace('\n2', '\n,\n\n2')},\n\n`],
   ['title.csv', `Tickets, March\n\n${table(';')}`],
+  ['title-like-a-column.csv', `Text\n\n${CSV}`],
   ['spaces.csv', CSV.replace('Code,Text', ' Code , Text ')],
   ['rows.jsonl', `\ufeff${toJsonl(ROWS).replaceAll('\n', '\r\n\r\n')}`],
   ['rows.json', JSON.stringify(ROWS, null, 2)],
@@ -81,6 +82,14 @@ test('a comma in a file of one column is text', async () => {
   const job = await startJob();
   await job.run(job.file('a.csv', 'text\nyes, please\nno, thanks, really\n'), { concurrency: 1 });
   expect(job.sent()).toEqual(['yes, please', 'no, thanks, really']);
+});
+
+test('a list does not lose its top to a line that looks like a header', async () => {
+  const job = await startJob();
+  const error = await failure(job.run(job.file('a.csv', 'text\nhello\nphone, text, email\nbye\n')));
+  expect(error.message).toContain('Row 1 could be the header, and so could row 3');
+  await job.run(job.file('a.csv', 'text\nhello\n"phone, text, email"\nbye\n'), { concurrency: 1 });
+  expect(job.sent()).toEqual(['hello', 'phone, text, email', 'bye']);
 });
 
 test.each([

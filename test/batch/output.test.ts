@@ -1,6 +1,7 @@
 import { appendFileSync, readFileSync, rmSync } from 'node:fs';
 import Papa from 'papaparse';
 import { readSheet } from 'read-excel-file/node';
+import { estimateBatch } from 'rookery/batch';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { echo, failure } from '../support/fleet.js';
@@ -30,6 +31,12 @@ test('xlsx keeps text as text', async () => {
     HEADER,
     ['00123', '@SUM(A1) 😀', '-5', '=1+1\nmore', -3, '["a"]', answer, 'ok', null],
   ]);
+});
+
+test('xlsx keeps text that looks like one of its escapes', async () => {
+  const job = await startJob(['First_x0020_Name']);
+  await job.run(numbered(1), { out: job.path('out.xlsx') });
+  expect((await readSheet(job.path('out.xlsx')))[1][1]).toBe('First_x0020_Name');
 });
 
 test('xlsx holds no character or cell that Excel refuses', async () => {
@@ -100,9 +107,33 @@ test.each([
   [[line('a', { messages: [user('1')] }), line('a', { messages: [user('2')] })], "Duplicate id 'a'"],
   [[line('a', { messages: [user('1')], n: 2 })], "'n' is not supported"],
   [[{ ...line('a', { input: 'x' }), url: '/v1/embeddings' }], '/v1/chat/completions'],
+  [[line('a', { messages: [user('1')], max_tokens: '5' })], 'whole number'],
   [numbered(1), '--prompt'],
 ])("OpenAI's Batch format: bad input %# is refused", async (rows, cause) => {
   const job = await startJob();
   expect((await failure(job.run(rows, { prompt: undefined }))).message).toContain(cause);
   expect(job.sent()).toEqual([]);
+});
+
+test("OpenAI's Batch format: a price is for the provider's model only", async () => {
+  const job = await startJob();
+  const provider = job.mock.provider({ price: { inputPerMTok: 1, outputPerMTok: 1 } });
+  const own = line('a', { model: 'mock', messages: [user('1')], n: 1, max_tokens: 9 });
+  const input = [own, line('b', { model: 'other', messages: [user('2')] })];
+  const capped = { provider, prompt: undefined, maxCostUsd: 1 };
+  expect((await failure(job.run(input, capped))).message).toContain("Row 2 names the model 'other'");
+  expect(job.sent()).toEqual([]);
+  expect(await job.run(input, { ...capped, limit: 1 })).toMatchObject({ ok: 1 });
+
+  const notices = [];
+  expect((await estimateBatch({ input, provider })).costUsd).toBeUndefined();
+  await job.run(input, { provider, prompt: undefined, onNotice: (notice) => notices.push(notice) });
+  expect(notices).toEqual([expect.stringContaining('The cost leaves out')]);
+});
+
+test("OpenAI's Batch format: a 404 fails a line only if it names a model of its own", async () => {
+  const job = await startJob([{ status: 404 }]);
+  const rows = ['other', 'mock'].map((model) => line(model, { model, messages: [user('1')] }));
+  const summary = await job.run(rows, { prompt: undefined, concurrency: 1 });
+  expect(summary).toMatchObject({ failed: 1, stoppedBy: { status: 404 } });
 });

@@ -128,7 +128,52 @@ test('an outage that lasts too long stops the job', async () => {
   expect(summary).toMatchObject({ ok: 0, failed: 0, stoppedBy: { status: 503 } });
 });
 
-test('a row that always breaks the connection fails alone', async () => {
-  const job = await startJob((request) => (request.lastUserText === 'row 1' ? { text: 'a', fault: 'reset' } : 'ok'));
-  expect(await job.run(numbered(3), { concurrency: 1 })).toMatchObject({ ok: 2, failed: 1, stoppedBy: undefined });
+const RESET = { text: 'a', fault: 'reset' };
+
+test.each([RESET, { status: 500 }, { status: 504 }, { status: 403 }])(
+  'a row that always gets %j fails alone',
+  async (reply) => {
+    const job = await startJob((request) => (request.lastUserText === 'row 3' ? reply : 'ok'));
+    expect(await job.run(numbered(3), { concurrency: 1 })).toMatchObject({ ok: 2, failed: 1, stoppedBy: undefined });
+  },
+);
+
+test.each([RESET, { status: 500 }, { status: 503 }, { status: 429, headers: { 'retry-after-ms': '1' } }])(
+  'a spell of %j fails no row',
+  async (reply) => {
+    const refusals = 'headers' in reply ? 4 : 7;
+    const job = await startJob((request) => (request.index > 0 && request.index <= refusals ? reply : echo(request)));
+    expect(await job.run(numbered(2), { concurrency: 1 })).toMatchObject({ ok: 2, failed: 0 });
+  },
+);
+
+test('a network that goes silent fails no row', async () => {
+  const job = await startJob((request) => ([1, 2].includes(request.index) ? { fault: 'stall' } : echo(request)));
+  const provider = job.mock.provider({ maxRetries: 0, timeouts: { firstTokenMs: 500, silenceMs: 500 } });
+  expect(await job.run(numbered(2), { provider, concurrency: 1 })).toMatchObject({ ok: 2, failed: 0 });
+});
+
+test.each([
+  [{ status: 403 }, 0],
+  [{ status: 400, body: { error: { message: 'API key not valid.' } } }, 3],
+])('a bad key that is answered %j stops the job', async (reply, failed) => {
+  const job = await startJob([reply]);
+  expect(await job.run(numbered(100), { concurrency: 4 })).toMatchObject({
+    failed,
+    stoppedBy: { status: reply.status },
+  });
+});
+
+test('many bad rows together do not stop the job', async () => {
+  const job = await startJob(({ lastUserText }) => (lastUserText.startsWith('row') ? { status: 400 } : 'ok'));
+  expect(await job.run(numbered(10), { concurrency: 1 })).toMatchObject({ failed: 10, stoppedBy: undefined });
+});
+
+test('a run with no price counts against a later cap', async () => {
+  const job = await startJob([{ text: 'ok', usage: { inputTokens: 10, outputTokens: 10 } }]);
+  const provider = job.mock.provider({ price: { inputPerMTok: 0, outputPerMTok: 1000 } });
+  await job.run(numbered(9), { provider, limit: 1 });
+  await job.run(numbered(9), { limit: 2 });
+  await job.run(numbered(9), { provider, limit: 3 });
+  expect((await job.run(numbered(9), { provider, limit: 4 })).usage.costUsd).toBeCloseTo(0.04, 5);
 });

@@ -9,21 +9,28 @@ const TOTAL = /^(grand |sub)?total:?$/i;
 const isFilled = (cell: string): boolean => cell.trim() !== '';
 
 /**
- * Of the rows that might be the header, the first that names the most wanted columns. One with a single cell may be a
- * title, so it comes second. Throws if a wanted column is missing.
+ * Of the rows that might be the header, the first that names the most wanted columns. Throws if one is missing. A row
+ * with a single cell gives way to a wider one if it stands apart, as a title does. If it does not, the file is ambiguous.
  */
-export function chooseHeader<Row extends { cells: string[] }>(rows: Row[], wanted: readonly string[]): Row {
-  const [best] = rows
+export function chooseHeader<Row extends { cells: string[]; place: number }>(
+  rows: Row[],
+  wanted: readonly string[],
+): Row {
+  const ranked = rows
     .map((row) => ({ row, names: row.cells.filter(isFilled).map((cell) => cell.trim()) }))
     .filter(({ names }) => names.length > 0)
-    .map((found) => ({
-      ...found,
-      faults: missingFrom(found.names, wanted).length * 2 + Number(found.names.length < 2),
-    }))
-    .sort((a, b) => a.faults - b.faults);
-  if (!best) throw badInput('The input is empty.');
-  checkColumns(best.names, wanted);
-  return best.row;
+    .map((found) => ({ ...found, missing: missingFrom(found.names, wanted).length }))
+    .sort((a, b) => a.missing - b.missing);
+  const [first] = ranked;
+  if (!first) throw badInput('The input is empty.');
+  const wide = ranked.find(({ missing, names }) => missing === first.missing && names.length > 1) ?? first;
+  checkColumns(wide.names, wanted);
+
+  const [top, bottom] = [first.row.place, wide.row.place];
+  if (top === bottom || !ranked.some(({ row }) => row.place === top + 1)) return wide.row;
+  throw badInput(
+    `Row ${top} could be the header, and so could row ${bottom}. Delete row ${top} if it is a title, or else put quotes around the cell in row ${bottom}.`,
+  );
 }
 
 /** Gives the cells under a header their names. */
