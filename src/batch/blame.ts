@@ -8,7 +8,7 @@ import { isPassingStatus } from '../protocol/model.js';
  * - `outage`: the request never reached the server, or was told to wait.
  * - `job`: every row would fail the same way, until someone acts.
  */
-export type Blame = 'row' | 'refusal' | 'unclear' | 'outage' | 'job';
+type Blame = 'row' | 'refusal' | 'unclear' | 'outage' | 'job';
 
 const UNREACHABLE =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(NET|HOST)(UNREACH|DOWN)|EADDRNOTAVAIL|UND_ERR_CONNECT_TIMEOUT)$/;
@@ -30,7 +30,15 @@ export function blameFor({ code, status, cause }: RookeryError, hasOwnModel: boo
   return 'refusal';
 }
 
-/** What it means that a request with nothing of any row in it has failed too. */
-export function blameForProbe(error: RookeryError): 'outage' | 'job' {
-  return error.status !== 403 && ['unclear', 'outage'].includes(blameFor(error, false)) ? 'outage' : 'job';
+/** Whether the server turned the request down, as against failing at it. */
+export function isRefusal({ status }: RookeryError): boolean {
+  return status !== undefined && status !== 429 && !isPassingStatus(status);
+}
+
+/** Who is to blame for `original`, given that a request with nothing of any row in it has failed too. */
+export function blameForProbe(error: RookeryError, original: RookeryError): 'row' | 'outage' | 'job' {
+  if (blameFor(error, false) === 'job') return 'job';
+  if (!isRefusal(error)) return error.code === 'PROVIDER_ERROR' || error.code === 'TIMEOUT' ? 'outage' : 'row';
+  // A server that refuses the probe for a reason of its own is at least working.
+  return error.status === 403 || error.message === original.message ? 'job' : 'row';
 }

@@ -3,15 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Outcome, RookeryError, Runtime, type Usage } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { costOf } from '../protocol/usage.js';
-import { type Blame, blameFor, blameForProbe } from './blame.js';
+import { blameFor, blameForProbe, isRefusal } from './blame.js';
 import { likelyUsage } from './forecast.js';
 import type { Ending, Journal, StoredRow, Tally } from './journal.js';
 import { Lane } from './lane.js';
 import type { BatchOptions, BatchProgress } from './options.js';
 import { namesOtherModel, type RowRequest, type Task } from './task.js';
 
-/** How often a row may fail unclearly while the server answers a probe. Once could be an outage's last moment. */
-const MAX_STRIKES = 2;
+/** How often a row may fail unclearly. Between its tries, the server has always answered a probe. */
+const MAX_STRIKES = 3;
 /** After this many refusals with no answer between them, the key or the model is in doubt. */
 const MAX_REFUSALS = 3;
 const REPORT_EVERY_MS = 250;
@@ -140,9 +140,13 @@ export class Runner {
       }
 
       await this.#journal.record(error.usage);
-      const [blame, cause] = await this.#diagnose(error, lane, request);
-      if (blame === 'job') this.#stop.abort(cause);
-      else if (blame === 'outage') await this.#pause(cause);
+      const blame = blameFor(error, request !== undefined && namesOtherModel(request, this.#options.provider));
+      if (blame === 'refusal') this.#outage = undefined;
+      if (blame === 'unclear' || (blame === 'refusal' && ++this.#refusals > MAX_REFUSALS)) {
+        if (!(await this.#awaitServer(lane, error, request?.options?.model))) return;
+      }
+      if (blame === 'job') this.#stop.abort(error);
+      else if (blame === 'outage') await this.#pause(error);
       else if (blame !== 'unclear' || ++strikes === MAX_STRIKES) {
         this.firstFailure ??= { id, error };
         return this.#finish(number, 'failed', this.#task.failed(id, error));
@@ -163,26 +167,24 @@ export class Runner {
     }
   }
 
-  /** Where a failure could be the row's or the server's, a probe tells which. Gives the blame, and its error. */
-  async #diagnose(error: RookeryError, lane: Lane, request?: RowRequest): Promise<[Blame, RookeryError]> {
-    const blame = blameFor(error, request !== undefined && namesOtherModel(request, this.#options.provider));
-    if (blame === 'refusal') this.#outage = undefined;
-    const isInDoubt = blame === 'unclear' || (blame === 'refusal' && ++this.#refusals > MAX_REFUSALS);
-    if (!isInDoubt) return [blame, error];
-    if (this.#stop.signal.aborted) return ['job', error];
-    try {
+  /** Probes until the server shows that it works, so that `error` may be the row's. False if the job stops first. */
+  async #awaitServer(lane: Lane, error: RookeryError, model: string | undefined): Promise<boolean> {
+    while (!this.#stop.signal.aborted) {
       // A model that a row names can be down by itself. If it is refused, only that row is to blame.
-      const { usage } = await lane.probe(
-        blame === 'unclear' && error.status !== 403 ? request?.options?.model : undefined,
-      );
-      this.#noteAnswer();
-      await this.#journal.record(usage);
-      return [blame, error];
-    } catch (thrown) {
-      const failure = asRookeryError(thrown, 'INTERNAL', 'The probe failed');
-      await this.#journal.record(failure.usage);
-      return [blameForProbe(failure), failure];
+      const result = await lane
+        .probe(isRefusal(error) ? undefined : model)
+        .catch((thrown) => asRookeryError(thrown, 'INTERNAL', 'The probe failed'));
+      await this.#journal.record(result.usage);
+      if (!(result instanceof RookeryError)) {
+        this.#noteAnswer();
+        return true;
+      }
+      const blame = blameForProbe(result, error);
+      if (blame === 'row') return true;
+      if (blame === 'job') this.#stop.abort(result);
+      else await this.#pause(result);
     }
+    return false;
   }
 
   #noteAnswer(): void {

@@ -147,6 +147,21 @@ test.each([RESET, { status: 500 }, { status: 503 }, { status: 429, headers: { 'r
   },
 );
 
+test('a row that takes the server down each time fails alone', async () => {
+  let downFor = 0;
+  const job = await startJob(({ lastUserText }) => {
+    if (lastUserText === 'row 2') downFor = 2;
+    return downFor-- > 0 ? { status: 502 } : 'ok';
+  });
+  expect(await job.run(numbered(3), { concurrency: 1 })).toMatchObject({ ok: 2, failed: 1, stoppedBy: undefined });
+});
+
+test('a server that refuses probes still lets a bad row fail alone', async () => {
+  const replies = { 'row 1': { status: 500 }, 'row 2': 'ok' };
+  const job = await startJob(({ lastUserText }) => replies[lastUserText] ?? { status: 400 });
+  expect(await job.run(numbered(2), { concurrency: 1 })).toMatchObject({ ok: 1, failed: 1, stoppedBy: undefined });
+});
+
 test('a network that goes silent fails no row', async () => {
   const job = await startJob((request) => ([1, 2].includes(request.index) ? { fault: 'stall' } : echo(request)));
   const provider = job.mock.provider({ maxRetries: 0, timeouts: { firstTokenMs: 500, silenceMs: 500 } });
