@@ -5,6 +5,7 @@ import type { Service } from '../protocol/builtin.js';
 
 /** Commands and searches that run at once, across the fleet. The rest wait their turn. */
 const MAX_PROCESSES = 64;
+const LINGER_MS = 3000;
 
 export interface Exit {
   code: number | null;
@@ -20,51 +21,68 @@ export function killTree({ pid }: ChildProcess): void {
   }
 }
 
+export interface RunOptions extends SpawnOptions {
+  signal: AbortSignal;
+  /**
+   * The program ends its own tree when its piped input closes, as that does however the host dies. So it is stopped
+   * that way, and killed only if it lingers.
+   */
+  hasLifeline?: boolean;
+}
+
 /** Runs the short-lived programs of a runtime's tools, so that none outlives its call or the host. */
 export class ChildProcesses implements Service {
   readonly #limit = pLimit(MAX_PROCESSES);
-  readonly #running = new Set<ChildProcess>();
-  readonly #killAll = (): void => this.#running.forEach(killTree);
+  /** How to stop each program that is running. */
+  readonly #running = new Set<() => void>();
+  readonly #stopAll = (): void => {
+    for (const stop of this.#running) stop();
+  };
 
   constructor() {
-    process.on('exit', this.#killAll);
+    process.on('exit', this.#stopAll);
   }
 
   /**
    * Runs a program to its end. `attach` must read all of its piped output. Its whole tree is killed when it exits, and
    * when `signal` aborts, in which case this rejects with the signal's reason.
    */
-  run(
-    file: string,
-    args: string[],
-    options: SpawnOptions & { signal: AbortSignal },
-    attach: (child: ChildProcess) => void,
-  ): Promise<Exit> {
-    const { signal, ...rest } = options;
+  run(file: string, args: string[], options: RunOptions, attach: (child: ChildProcess) => void): Promise<Exit> {
+    const { signal, hasLifeline, ...rest } = options;
     return this.#limit(async () => {
       signal.throwIfAborted();
       const child = spawn(file, args, { ...rest, detached: true });
-      const stop = (): void => killTree(child);
-      this.#running.add(child);
+      let patience: NodeJS.Timeout | undefined;
+      const kill = (): void => {
+        killTree(child);
+        for (const stream of child.stdio) stream?.destroy();
+      };
+      const cutLifeline = (): void => {
+        child.stdin?.destroy();
+        patience ??= setTimeout(kill, LINGER_MS);
+      };
+      const stop = hasLifeline ? cutLifeline : kill;
+      this.#running.add(stop);
       signal.addEventListener('abort', stop);
-      child.once('exit', stop);
+      child.once('exit', () => killTree(child));
       try {
         attach(child);
-        const [code, killedBy] = await once(child, 'close', { signal });
+        const [code, killedBy] = await once(child, 'close');
+        signal.throwIfAborted();
         return { code, signal: killedBy };
       } catch (thrown) {
-        stop();
-        for (const stream of child.stdio) stream?.destroy();
+        kill();
         throw signal.aborted ? signal.reason : thrown;
       } finally {
+        clearTimeout(patience);
         signal.removeEventListener('abort', stop);
-        this.#running.delete(child);
+        this.#running.delete(stop);
       }
     });
   }
 
   async close(): Promise<void> {
-    process.off('exit', this.#killAll);
-    this.#killAll();
+    process.off('exit', this.#stopAll);
+    this.#stopAll();
   }
 }

@@ -1,0 +1,1 @@
+export { searchForSecrets as default } from '../src/tools/shell/secrets/search.js';
