@@ -30,7 +30,8 @@ export const CREDENTIAL_STORES: readonly (readonly string[])[] = [
 
 /** Whether a path, as it is written, is a credential store or lies in one. */
 export function isCredentialPath(path: string): boolean {
-  const segments = path.toLowerCase().split(/[\\/]/);
+  // By way of upper case, since a file system that ignores case also takes 'ſ' for 's', and 'ß' for 'ss'.
+  const segments = path.toLowerCase().toUpperCase().toLowerCase().split(/[\\/]/);
   return segments.some((_, at) =>
     CREDENTIAL_STORES.some((store) => store.every((name, n) => segments[at + n] === name)),
   );

@@ -4,7 +4,7 @@ import type { Price } from '../../protocol/usage.js';
 import type { RateLimit } from '../traffic/lane.js';
 import type { Generate } from './custom-model.js';
 import { type ApiKey, keyring } from './keyring.js';
-import { isPrivateHost } from './network.js';
+import { isPrivateHost } from '../../access/network.js';
 import type { Provider } from './provider.js';
 
 export interface CommonOptions {

@@ -3,7 +3,7 @@ import { is, optionChecker, type Rules, required } from '../../protocol/options.
 import type { Price } from '../../protocol/usage.js';
 import type { RateLimit } from '../traffic/lane.js';
 import { type Credentials, keyring } from './keyring.js';
-import { proxyFor } from './network.js';
+import { proxyFor } from '../../access/network.js';
 import {
   type AzureOptions,
   COMMON_RULES,

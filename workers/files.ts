@@ -1,0 +1,1 @@
+export * from '../src/tools/files/tasks/index.js';
