@@ -48,3 +48,5 @@ export type { RateLimit } from './supervisor/traffic/lane.js';
 export type { Turn } from './supervisor/turn.js';
 export type { Origin, Outcome, TurnEvent, TurnOptions } from './supervisor/turn-options.js';
 export { Workspace } from './supervisor/workspace/workspace.js';
+export type { JailOptions } from './tools/shell/options.js';
+export type { WebOptions } from './tools/web/options.js';

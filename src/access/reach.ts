@@ -56,7 +56,8 @@ export class Reach {
   }
 
   #refusal(path: string, mode: Grant['mode'], aliases: string[]): string | undefined {
-    if ([path, ...aliases].some(isCredentialPath)) return 'is a credential store or lies in one, and no tool may reach it';
+    if ([path, ...aliases].some(isCredentialPath))
+      return 'is a credential store or lies in one, and no tool may reach it';
     const grants = this.#grants.filter((grant) => isWithin(grant.path, path));
     if (grants.length === 0) {
       return `leads outside what this agent may use: ${this.#grants.map((grant) => grant.path).join(', ') || 'nothing'}`;
@@ -73,7 +74,8 @@ export class Reach {
     if (verdict === undefined) {
       const parent = dirname(path);
       verdict =
-        (parent !== path && this.#isInWorkspace(parent)) || WORKSPACE_FILES.every((name) => existsSync(join(path, name)));
+        (parent !== path && this.#isInWorkspace(parent)) ||
+        WORKSPACE_FILES.every((name) => existsSync(join(path, name)));
       this.#inWorkspace.set(path, verdict);
     }
     return verdict;

@@ -17,6 +17,7 @@ export type ErrorCode =
   | 'CANCELLED'
   | 'TIMEOUT'
   | 'STEP_LIMIT'
+  | 'JAIL_UNAVAILABLE'
   | 'HOP_LIMIT'
   | 'ASK_CYCLE'
   | 'APPROVAL_NOT_FOUND'

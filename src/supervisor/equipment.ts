@@ -9,19 +9,36 @@ import type { Kit, Settings } from './settings.js';
 import { fromBuiltin } from './tools/builtin.js';
 import { Toolbox } from './tools/toolbox.js';
 
-/** What each subsystem adds to a turn. Its code is loaded by the first turn that needs it. */
-function supplies(outfit: Outfit, holder: Holder, signal: AbortSignal): Promise<Equipment>[] {
-  const supplied: Promise<Equipment>[] = [];
-  for (const server of (outfit.domains.includes('mcp') && outfit.options.mcp) || [])
-    supplied.push(import('../mcp/index.js').then(({ equipMcp }) => equipMcp(server, holder, signal)));
-  // Each subsystem adds its line here, as in:
-  // if (outfit.toolGroups.includes('files')) supplied.push(import('../tools/files/index.js').then(({ FILE_TOOLS }) => ({ tools: FILE_TOOLS })));
-  // Agent options are in `outfit.options`. For mcp and skills, also check `outfit.domains`.
-  // A new option goes in agent-options.ts, and in OUTFIT_OPTIONS (and for mcp ASKS_FOR) in outfit.ts.
-  if ((outfit.options.skillsDir || outfit.options.includeUserSkills) && outfit.domains.includes('skills')) {
-    supplied.push(import('../skills/index.js').then(({ equipSkills }) => equipSkills(outfit.options, holder, signal)));
+/** A subsystem's code is loaded by the first turn that needs it. Later turns skip even the module cache. */
+function lazily<Module>(load: () => Promise<Module>): () => Promise<Module> {
+  let loading: Promise<Module> | undefined;
+  return () => (loading ??= load());
+}
+
+const files = lazily(() => import('../tools/files/index.js'));
+const shell = lazily(() => import('../tools/shell/index.js'));
+const web = lazily(() => import('../tools/web/index.js'));
+const mcp = lazily(() => import('../mcp/index.js'));
+const skills = lazily(() => import('../skills/index.js'));
+
+/** What each subsystem adds to a turn. */
+function* supplies(
+  { toolGroups, domains, options }: Outfit,
+  holder: Holder,
+  signal: AbortSignal,
+): Iterable<Promise<Equipment>> {
+  if (toolGroups.includes('files')) yield files().then(({ FILE_TOOLS }) => ({ tools: FILE_TOOLS }));
+  if (toolGroups.includes('shell')) {
+    const sandbox = options.sandbox === 'none' ? 'none' : 'sandboxed';
+    yield shell().then(({ shellTool }) => ({ tools: [shellTool(sandbox, options.jail)] }));
   }
-  return supplied;
+  if (toolGroups.includes('web')) yield web().then(({ webFetchTool }) => ({ tools: [webFetchTool(options.web)] }));
+  if (domains.includes('mcp')) {
+    for (const server of options.mcp ?? []) yield mcp().then(({ equipMcp }) => equipMcp(server, holder, signal));
+  }
+  if (domains.includes('skills') && (options.skillsDir || options.includeUserSkills)) {
+    yield skills().then(({ equipSkills }) => equipSkills(options, holder, signal));
+  }
 }
 
 /** Turns that come to the same kit share it, and so share one definition on each shard. */

@@ -19,7 +19,7 @@ describe('host tools', () => {
       script: calling({ name: 'lookup', input: { id: 'A1' } }),
       maxActiveTurns: 1,
     });
-    const agent = runtime.agent({ id: 'a', tools: [lookup], actionDir: '/work' });
+    const agent = runtime.agent({ id: 'a', tools: [lookup], actionDir: '/work', toolGroups: [] });
     const context = { connection: new Map() };
     const runs = ['first', 'queued'].map((tenant) =>
       storage.run(tenant, () => agent.run('go', { context, cwd: 'sub' })),

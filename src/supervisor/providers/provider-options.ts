@@ -1,10 +1,10 @@
+import { isPrivateHost } from '../../access/network.js';
 import type { Deadlines, Endpoint } from '../../protocol/endpoint.js';
 import { invalidOption, is, nested, type Rules, required, rule } from '../../protocol/options.js';
 import type { Price } from '../../protocol/usage.js';
 import type { RateLimit } from '../traffic/lane.js';
 import type { Generate } from './custom-model.js';
 import { type ApiKey, keyring } from './keyring.js';
-import { isPrivateHost } from '../../access/network.js';
 import type { Provider } from './provider.js';
 
 export interface CommonOptions {

@@ -1,9 +1,9 @@
+import { proxyFor } from '../../access/network.js';
 import type { Deadlines, Endpoint } from '../../protocol/endpoint.js';
 import { is, optionChecker, type Rules, required } from '../../protocol/options.js';
 import type { Price } from '../../protocol/usage.js';
 import type { RateLimit } from '../traffic/lane.js';
 import { type Credentials, keyring } from './keyring.js';
-import { proxyFor } from '../../access/network.js';
 import {
   type AzureOptions,
   COMMON_RULES,

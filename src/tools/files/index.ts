@@ -38,7 +38,8 @@ const readFile: BuiltinTool<ReadInput> = {
     startByte: count(0, 'Count lines from this byte, for very long lines or files'),
   }),
   effect: 'read',
-  execute: (input, { holder, scope, signal }) => holder.services.get(FileThreads).run('readFile', { scope, input }, signal),
+  execute: (input, { holder, scope, signal }) =>
+    holder.services.get(FileThreads).run('readFile', { scope, input }, signal),
 };
 
 const writeFile: BuiltinTool<WriteInput> = {
@@ -67,7 +68,8 @@ const listDir: BuiltinTool<ListInput> = {
   description: "List a folder. A folder's name ends in /, and a symlink's in @.",
   input: inputOf<ListInput>([], { path: folder, skip }),
   effect: 'read',
-  execute: (input, { holder, scope, signal }) => holder.services.get(FileThreads).run('listDir', { scope, input }, signal),
+  execute: (input, { holder, scope, signal }) =>
+    holder.services.get(FileThreads).run('listDir', { scope, input }, signal),
 };
 
 const glob: BuiltinTool<GlobInput> = {

@@ -26,7 +26,8 @@ const GUARDED = new Map<string, (args: string[]) => boolean>([
 
 /** Whether a part stands for itself, to bash and to a POSIX shell alike. */
 function isLiteral(part: WordPart): boolean {
-  if (part.type === 'DoubleQuoted') return part.parts.every(({ type, text }) => type === 'Literal' && !/[$`]/.test(text));
+  if (part.type === 'DoubleQuoted')
+    return part.parts.every(({ type, text }) => type === 'Literal' && !/[$`]/.test(text));
   return part.type === 'SingleQuoted' || (part.type === 'Literal' && isBare(part.text));
 }
 

@@ -54,7 +54,10 @@ function checkCommand(command: string): void {
   if (process.platform === 'win32') throw new Error('The shell tool needs Linux or macOS. On Windows, use WSL.');
   if (command.includes('\0')) throw new Error('A command cannot hold a NUL character.');
   if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
-    throw new RookeryError('TOO_LARGE', `A command can be at most ${MAX_COMMAND_BYTES} bytes. Put long text in a file.`);
+    throw new RookeryError(
+      'TOO_LARGE',
+      `A command can be at most ${MAX_COMMAND_BYTES} bytes. Put long text in a file.`,
+    );
   }
 }
 
@@ -73,7 +76,7 @@ function makeTool(kind: JailKind | undefined, options: JailOptions): BuiltinTool
     const { timedOut, complaint } = await run(await (kind ? JAILS[kind] : unjailed)(order), order, timeoutMs);
 
     const { output, status } = warden;
-    const report = (ending: string): string => `${output}`.replace(/[^\n]$/, '$&\n') + `[${ending}]`;
+    const report = (ending: string): string => `${String(output).replace(/[^\n]$/, '$&\n')}[${ending}]`;
     if (status !== undefined) return report(`Exit status ${status}.`);
     if (timedOut) return report(`Killed after ${timeoutMs} ms. If it needs longer, set timeoutMs.`);
     if (kind && complaint && output.isEmpty) throw noJail(kind, complaint);

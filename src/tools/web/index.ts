@@ -54,7 +54,8 @@ const tools = new LRUCache<string, BuiltinTool<FetchInput>>({
         additionalProperties: false,
       },
       effect: 'read',
-      execute: (input, { holder, signal }: BuiltinCall) => holder.services.get(Fetcher).fetch(input, allowHosts, signal),
+      execute: (input, { holder, signal }: BuiltinCall) =>
+        holder.services.get(Fetcher).fetch(input, allowHosts, signal),
     };
   },
 });

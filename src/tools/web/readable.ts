@@ -18,7 +18,9 @@ function decompress({ body, encoding = 'identity' }: Download): Buffer {
   try {
     return (/br/i.test(encoding) ? brotliDecompressSync : unzipSync)(body, { maxOutputLength: MAX_BODY_BYTES });
   } catch (thrown) {
-    throw new Error(thrown instanceof RangeError ? TOO_LARGE : `The page cannot be decompressed: ${messageOf(thrown)}.`);
+    throw new Error(
+      thrown instanceof RangeError ? TOO_LARGE : `The page cannot be decompressed: ${messageOf(thrown)}.`,
+    );
   }
 }
 
@@ -40,7 +42,8 @@ export function readable({ download, offset }: { download: Download; offset: num
   const { url, status } = download;
   const text = textOf(download);
   if (status >= 300) throw new Error(`${url} answered with status ${status}.\n${clip(text, ERROR_PAGE_SIZE)}`.trim());
-  if (offset > 0 && offset >= text.length) throw new Error(`That is past the end of the page: ${text.length} characters.`);
+  if (offset > 0 && offset >= text.length)
+    throw new Error(`That is past the end of the page: ${text.length} characters.`);
   const splitsPair = (text.codePointAt(offset + PART_SIZE - 1) ?? 0) > 0xffff;
   const end = offset + PART_SIZE - Number(splitsPair);
   const more = end < text.length ? `\n[There are ${text.length} characters. For more, use offset ${end}.]` : '';

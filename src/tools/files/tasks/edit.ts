@@ -34,13 +34,15 @@ function crlfLinesIn(text: string): (position: number) => boolean {
 
 function findPlaces(text: string, sought: string, replaceAll: boolean): number[] {
   const first = text.indexOf(sought);
-  if (first === -1) throw new Error('oldText is not in the file. Read the file again, and copy the text with its spaces and tabs.');
+  if (first === -1)
+    throw new Error('oldText is not in the file. Read the file again, and copy the text with its spaces and tabs.');
   if (!replaceAll && text.includes(sought, first + 1)) {
     throw new Error('oldText occurs more than once. Give more of the text around it, or set replaceAll.');
   }
   const places: number[] = [];
   for (let at = first; at !== -1; at = text.indexOf(sought, at + sought.length)) {
-    if (places.push(at) > MAX_REPLACEMENTS) throw new Error(`oldText occurs over ${MAX_REPLACEMENTS} times, which is too many.`);
+    if (places.push(at) > MAX_REPLACEMENTS)
+      throw new Error(`oldText occurs over ${MAX_REPLACEMENTS} times, which is too many.`);
   }
   return places;
 }
@@ -73,7 +75,8 @@ export const editFile = task((reach, { input }: Task<EditInput>) => {
   const path = reach.locate(input.path, 'write');
   const name = reach.nameOf(path);
   const { mark, text } = withTextFile(path, name, ({ size, start, read }) => {
-    if (size > MAX_EDIT_SIZE) throw new Error(`'${name}' is ${inMiB(size)}, and the limit for an edit is ${inMiB(MAX_EDIT_SIZE)}.`);
+    if (size > MAX_EDIT_SIZE)
+      throw new Error(`'${name}' is ${inMiB(size)}, and the limit for an edit is ${inMiB(MAX_EDIT_SIZE)}.`);
     const bytes = read(0, size);
     if (!isUtf8(bytes)) throw new Error(`'${name}' is not UTF-8, so an edit could corrupt it. Convert it first.`);
     return { mark: bytes.toString('utf8', 0, start), text: bytes.toString('utf8', start) };

@@ -17,7 +17,13 @@ export interface TextFile {
 export function assertRegular(stats: Stats, name: string): void {
   if (stats.isFile()) return;
   if (stats.isDirectory()) throw new Error(`'${name}' is a folder. Use list_dir to see what is in it.`);
-  const kind = stats.isFIFO() ? 'a FIFO' : stats.isSocket() ? 'a socket' : stats.isSymbolicLink() ? 'a symlink' : 'a device';
+  const kind = stats.isFIFO()
+    ? 'a FIFO'
+    : stats.isSocket()
+      ? 'a socket'
+      : stats.isSymbolicLink()
+        ? 'a symlink'
+        : 'a device';
   throw new Error(`'${name}' is ${kind}, not a regular file.`);
 }
 

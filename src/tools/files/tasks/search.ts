@@ -43,14 +43,30 @@ function narrowing(glob: string | undefined): string[] {
   return name ? [`--type-add=wanted:${name}`, '--type=wanted'] : [];
 }
 
-export function planSearch(reach: Reach, root: string, glob: string | undefined, input: GlobInput, args: string[]): Search {
+export function planSearch(
+  reach: Reach,
+  root: string,
+  glob: string | undefined,
+  input: GlobInput,
+  args: string[],
+): Search {
   // Ripgrep matches globs from its own folder, so at the top they see the whole of each path.
   const cwd = parse(root).root;
   const closed = reach.closed
     .filter((path) => isWithin(root, path))
-    .map((path) => `--glob=!/${relative(cwd, path).split(sep).join('/').replace(/[\\*?[\]{} ]/g, '\\$&')}`);
+    .map(
+      (path) =>
+        `--glob=!/${relative(cwd, path)
+          .split(sep)
+          .join('/')
+          .replace(/[\\*?[\]{} ]/g, '\\$&')}`,
+    );
   const ignoring = input.includeIgnored ? ['--no-ignore'] : [];
-  return { root, glob, command: { cwd, args: [...ALWAYS, ...closed, ...ignoring, ...narrowing(glob), ...args, '--', root] } };
+  return {
+    root,
+    glob,
+    command: { cwd, args: [...ALWAYS, ...closed, ...ignoring, ...narrowing(glob), ...args, '--', root] },
+  };
 }
 
 /** Tells which of the paths that ripgrep printed are both asked for and within reach. */

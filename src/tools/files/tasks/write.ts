@@ -56,7 +56,8 @@ export function replaceFile(path: string, name: string, content: string): void {
 
 export const locateForWrite = task((reach, { input: { path } }: Task<{ path: string }>) => {
   const real = reach.locate(path, 'write');
-  if (path.endsWith('/')) throw new Error(`'${path}' names a folder. Give the path of a file: its folders are made for it.`);
+  if (path.endsWith('/'))
+    throw new Error(`'${path}' names a folder. Give the path of a file: its folders are made for it.`);
   return real;
 });
 

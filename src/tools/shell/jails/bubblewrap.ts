@@ -9,7 +9,9 @@ import { type SystemEntry, systemEntries } from './system.js';
 const TMP_BYTES = 2 ** 30;
 
 /** Root would keep its powers unless they were dropped, and in a namespace of its own a command could shed the pins. */
-const ISOLATION = '--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session'.split(' ');
+const ISOLATION = '--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session'.split(
+  ' ',
+);
 
 function mount({ path, kind }: Mount): string[] {
   if (kind === 'hidden-folder') return ['--tmpfs', path];

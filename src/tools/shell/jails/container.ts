@@ -80,7 +80,8 @@ export function container(engine: Engine): Jail {
       env: clientEnv,
       async dispose(wasKilled) {
         try {
-          if (wasKilled) await promisify(execFile)(program, ['kill', name], { env: clientEnv, timeout: REMOVAL_TIMEOUT_MS });
+          if (wasKilled)
+            await promisify(execFile)(program, ['kill', name], { env: clientEnv, timeout: REMOVAL_TIMEOUT_MS });
         } catch {
           // It has gone already, or never started.
         } finally {

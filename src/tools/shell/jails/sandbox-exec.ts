@@ -9,9 +9,16 @@ import { outerFirst } from './layout.js';
 
 const SYSTEM = [
   ...['/bin', '/sbin', '/usr/bin', '/usr/sbin', '/usr/lib', '/usr/libexec', '/usr/share', '/System/Library'],
-  ...['/System/Cryptexes', '/System/Volumes/Preboot/Cryptexes', '/Library/Apple', '/Library/Developer/CommandLineTools'],
+  ...[
+    '/System/Cryptexes',
+    '/System/Volumes/Preboot/Cryptexes',
+    '/Library/Apple',
+    '/Library/Developer/CommandLineTools',
+  ],
   ...['/Applications/Xcode.app', '/private/var/db/timezone', '/private/var/db/dyld', '/private/var/select'],
-  ...['passwd', 'group', 'hosts', 'protocols', 'services', 'ssl/cert.pem', 'ssl/openssl.cnf'].map((name) => `/private/etc/${name}`),
+  ...['passwd', 'group', 'hosts', 'protocols', 'services', 'ssl/cert.pem', 'ssl/openssl.cnf'].map(
+    (name) => `/private/etc/${name}`,
+  ),
   ...['/usr/local', '/opt/homebrew'].flatMap((prefix) =>
     ['bin', 'lib', 'opt', 'share', 'include', 'Cellar'].map((name) => `${prefix}/${name}`),
   ),

@@ -23,9 +23,14 @@ export interface SystemEntry {
 }
 
 async function shownIn([folder, names]: [string, RegExp]): Promise<SystemEntry[]> {
-  const paths = (await readdir(folder).catch(() => [])).filter((name) => names.test(name)).map((name) => join(folder, name));
+  const paths = (await readdir(folder).catch(() => []))
+    .filter((name) => names.test(name))
+    .map((name) => join(folder, name));
   return Promise.all(
-    paths.map(async (path) => ({ path, link: (await lstat(path)).isSymbolicLink() ? await readlink(path) : undefined })),
+    paths.map(async (path) => ({
+      path,
+      link: (await lstat(path)).isSymbolicLink() ? await readlink(path) : undefined,
+    })),
   );
 }
 

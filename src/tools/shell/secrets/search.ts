@@ -48,7 +48,9 @@ async function searchRoot(root: string, workspace: string | undefined): Promise<
   trees.delete(root);
   trees.set(root, tree, { size: folders });
   if (folders > MAX_FOLDERS) {
-    throw new Error(`${root} holds over ${MAX_FOLDERS} folders, too many to keep its secrets hidden. Grant a smaller one.`);
+    throw new Error(
+      `${root} holds over ${MAX_FOLDERS} folders, too many to keep its secrets hidden. Grant a smaller one.`,
+    );
   }
   return suspects.flatMap(locate);
 }
