@@ -86,8 +86,8 @@ test('a comma in a file of one column is text', async () => {
 
 test('a list does not lose its top to a line that looks like a header', async () => {
   const job = await startJob();
-  const error = await failure(job.run(job.file('a.csv', 'text\nhello\nphone, text, email\nbye\n')));
-  expect(error.message).toContain('Row 1 could be the header, and so could row 3');
+  const error = await failure(job.run(job.file('a.csv', 'text\n\nhello\nphone, text, email\nbye\n')));
+  expect(error.message).toContain('Row 1 could be the header, and so could row 4');
   await job.run(job.file('a.csv', 'text\nhello\n"phone, text, email"\nbye\n'), { concurrency: 1 });
   expect(job.sent()).toEqual(['hello', 'phone, text, email', 'bye']);
 });

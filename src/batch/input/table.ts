@@ -10,7 +10,7 @@ const isFilled = (cell: string): boolean => cell.trim() !== '';
 
 /**
  * Of the rows that might be the header, the first that names the most wanted columns. Throws if one is missing. A row
- * with a single cell gives way to a wider one if it stands apart, as a title does. If it does not, the file is ambiguous.
+ * with a single cell gives way to a wider one if just empty rows part them, as under a title. Else the file is ambiguous.
  */
 export function chooseHeader<Row extends { cells: string[]; place: number }>(
   rows: Row[],
@@ -27,7 +27,8 @@ export function chooseHeader<Row extends { cells: string[]; place: number }>(
   checkColumns(wide.names, wanted);
 
   const [top, bottom] = [first.row.place, wide.row.place];
-  if (top === bottom || !ranked.some(({ row }) => row.place === top + 1)) return wide.row;
+  const isTitle = bottom > top + 1 && !ranked.some(({ row }) => row.place > top && row.place < bottom);
+  if (top === bottom || isTitle) return wide.row;
   throw badInput(
     `Row ${top} could be the header, and so could row ${bottom}. Delete row ${top} if it is a title, or else put quotes around the cell in row ${bottom}.`,
   );
