@@ -1,10 +1,9 @@
-import { masker, SHORTEST_CREDENTIAL } from '../protocol/masking.js';
-import type { Address } from './server.js';
+import { CREDENTIAL_NAME, masker, SHORTEST_CREDENTIAL } from '../protocol/masking.js';
+import type { Address, HttpAddress } from './server.js';
 
 /** A function's newest values. Enough for any that a request under way can have sent. */
 const ROTATED_KEPT = 64;
 
-const CREDENTIAL_NAME = /auth(?!or)|authoriz|key|token|secret|passw|credential|cookie|^sig|[_-](pat|pass|pwd)$/i;
 const LONG = 20;
 
 type Named = [name: string, value: string];
@@ -25,6 +24,12 @@ function namedValues(address: Address): Named[] {
   const { url, headers } = address;
   const segments = url.pathname.split('/').filter((segment) => segment.length >= LONG && /\d/.test(segment));
   return [...Object.entries(headers), ...url.searchParams, ...segments.map((segment): Named => ['token', segment])];
+}
+
+/** Headers that a function gives are taken to hold some. */
+export function hasCredentials(address: HttpAddress): boolean {
+  if (typeof address.headers === 'function') return true;
+  return namedValues(address).some(([name]) => CREDENTIAL_NAME.test(name));
 }
 
 function isCredential(name: string, value: string): boolean {

@@ -1,6 +1,8 @@
 import { resolve } from 'node:path';
+import { refusePlainHttp } from '../access/plain-http.js';
 import { LIMITS } from '../protocol/limits.js';
 import { is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
+import { hasCredentials } from './secrets.js';
 
 export interface McpOptions {
   /** Its tools are named `<name>__<tool>`. */
@@ -42,6 +44,8 @@ export interface McpHttpOptions extends McpOptions {
   url: string;
   /** A function is asked before each request. */
   headers?: McpHeaders | undefined;
+  /** Lets credentials go over `http://` to a public host. */
+  allowInsecureHttp?: boolean | undefined;
 }
 
 /** An MCP server and the way to reach it. It holds no secret, so it is safe to log. */
@@ -151,6 +155,7 @@ const checkHttp = optionChecker<McpHttpOptions>('McpServer.http', {
     `${isHeaders.expected}, or a function that gives one`,
     (value) => typeof value === 'function' || isHeaders.test(value),
   ),
+  allowInsecureHttp: is.boolean,
 });
 
 function register(options: McpOptions, target: string, address: Address): McpServer {
@@ -193,10 +198,12 @@ export const McpServer = Object.freeze({
     checkHttp(options);
     const { headers } = options;
     const url = new URL(options.url);
-    return register(options, url.origin, {
+    const address: HttpAddress = {
       transport: 'http',
       url,
       headers: typeof headers === 'function' ? headers : { ...headers },
-    });
+    };
+    if (hasCredentials(address)) refusePlainHttp('McpServer.http', url, options.allowInsecureHttp);
+    return register(options, url.origin, address);
   },
 });

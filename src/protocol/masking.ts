@@ -1,6 +1,9 @@
 /** A shorter value, such as "1" or "dev", is no credential, and is masked only where it stands as a word. */
 export const SHORTEST_CREDENTIAL = 8;
 
+/** The names of headers, variables and parameters that hold credentials. */
+export const CREDENTIAL_NAME = /auth(?!or)|authoriz|key|token|secret|passw|credential|cookie|^sig|[_-](pat|pass|pwd)$/i;
+
 /** The ways in which a server may quote a value. */
 function formsOf(value: string): string[] {
   const bare = value.trim().toWellFormed();

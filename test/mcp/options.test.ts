@@ -33,6 +33,25 @@ test.each([
   expect(inspect(error)).not.toContain('hush');
 });
 
+test.each([
+  ['/mcp', { Authorization: 'hush' }],
+  ['/mcp', () => ({})],
+  ['/mcp?api_key=hush', undefined],
+  ['/hush0123456789abcdefghij/mcp', undefined],
+])('credentials go over plain HTTP to a public host only if that is allowed: %s %j', async (path, headers) => {
+  const make = (origin, options = {}) => McpServer.http({ name: 'a', url: origin + path, headers, ...options });
+  const error = await failure(() => make('http://example.test'));
+  expect(error).toMatchObject({ code: 'INVALID_OPTION', message: expect.stringContaining('allowInsecureHttp') });
+  expect(inspect(error)).not.toContain('hush');
+  expect(() => make('http://example.test', { allowInsecureHttp: true })).not.toThrow();
+  for (const origin of ['https://example.test', 'http://localhost', 'http://10.0.0.7'])
+    expect(() => make(origin)).not.toThrow();
+});
+
+test('plain HTTP with no credentials needs no leave', () => {
+  expect(McpServer.http({ name: 'a', url: 'http://example.test', headers: { 'x-team': 'b' } }).transport).toBe('http');
+});
+
 test('an agent takes only real servers, each with its own name', async () => {
   const { add } = await startWith();
   const { server } = stdioFixture();

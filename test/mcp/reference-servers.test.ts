@@ -55,7 +55,7 @@ describe('server-everything', () => {
     ]);
     const expected = [
       /is 5/,
-      /^Error.*invalid/,
+      /^Error.*Invalid arguments/,
       /\[Image, not shown: image\/png, \d+ bytes\]/,
       /\[Binary resource, not shown/,
       /\[Link to a resource/,

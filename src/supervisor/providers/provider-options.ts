@@ -1,5 +1,6 @@
-import { isPrivateHost } from '../../access/network.js';
+import { refusePlainHttp } from '../../access/plain-http.js';
 import type { Deadlines, Endpoint } from '../../protocol/endpoint.js';
+import { CREDENTIAL_NAME } from '../../protocol/masking.js';
 import { invalidOption, is, nested, type Rules, required, rule } from '../../protocol/options.js';
 import type { Price } from '../../protocol/usage.js';
 import type { RateLimit } from '../traffic/lane.js';
@@ -109,8 +110,6 @@ export const HTTP_RULES: Rules<ProviderOptions> = {
   allowInsecureHttp: is.boolean,
 };
 
-const CREDENTIAL_NAME = /auth|key|token|secret|cookie|^sig$/i;
-
 export function checkUrl(
   where: string,
   url: URL,
@@ -122,11 +121,7 @@ export function checkUrl(
   const route = /\/(chat\/completions|responses)\/*$/.exec(url.pathname);
   if (route) throw invalidOption(where, `'baseUrl' is the API root. Leave '/${route[1]}' off its end.`);
 
-  if (url.protocol === 'https:' || allowInsecureHttp || isPrivateHost(url.hostname)) return;
   const names = [...Object.keys({ ...headers, ...query }), ...url.searchParams.keys()];
-  if (apiKey === undefined && !names.some((name) => CREDENTIAL_NAME.test(name))) return;
-  throw invalidOption(
-    where,
-    `the key would go to ${url.host} over plain HTTP. Use https://, or set 'allowInsecureHttp: true' if you trust that network.`,
-  );
+  if (apiKey !== undefined || names.some((name) => CREDENTIAL_NAME.test(name)))
+    refusePlainHttp(where, url, allowInsecureHttp);
 }
