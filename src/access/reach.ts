@@ -11,7 +11,7 @@ const WORKSPACE_FILES = ['rookery.lock', 'rookery.db'];
 const PROCESS_FILES = '/proc';
 
 /** A grant that passes through a symlink which the agent could replace is dropped, or the agent could aim it anywhere. */
-function realGrants(grants: Grant[]): Grant[] {
+export function realGrants(grants: readonly Grant[]): Grant[] {
   const resolved = grants.map(({ path, mode }) => ({ ...realPath(path), mode }));
   const isReplaceable = (link: string) => resolved.some(({ path, mode }) => mode === 'write' && isWithin(path, link));
   return resolved.filter(({ links }) => !links.some(isReplaceable));

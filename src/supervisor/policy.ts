@@ -28,7 +28,7 @@ export function lowerTier(a: Tier, b: Tier = 'full'): Tier {
   return TIERS.indexOf(a) < TIERS.indexOf(b) ? a : b;
 }
 
-function covers(wider: Grant, grant: Grant): boolean {
+export function covers(wider: Grant, grant: Grant): boolean {
   return isWithin(wider.path, grant.path) && (wider.mode === 'write' || grant.mode === 'read');
 }
 

@@ -1,3 +1,5 @@
+import { existsSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { Access } from 'rookery';
 import { describe, expect, test, vi } from 'vitest';
 import { stdioFixture } from '../mcp/support.js';
@@ -97,6 +99,39 @@ describe("a turn's access", () => {
     }
   });
 
+  test("reaches only the grants that it keeps, and so do the turn's sub-agents", async () => {
+    const { add } = await start();
+    const data = folderOf({ 'kept/a': 'kept text', 'lost/a': 'lost text' });
+    const agent = add({ access: Access.full().trust(data, 'write'), subagents: [{ id: 'helper' }] });
+    const access = Access.full().trust(join(data, 'kept'), 'read');
+    const read = (path) => ({ name: 'read_file', input: { path: join(data, path) } });
+    const delegated = (path) => ({ name: 'delegate', input: { agent: 'helper', message: JSON.stringify(read(path)) } });
+    for (const through of [read, delegated]) {
+      expect((await agent.run(JSON.stringify(through('kept/a')), { access })).reply).toContain('kept text');
+      expect((await agent.run(JSON.stringify(through('lost/a')), { access })).reply).toContain('Access denied');
+    }
+    expect(await call(agent, 'write_file', { path: 'b', content: 'new' }, { access })).toContain('not written');
+  });
+
+  test('gains nothing through a symlink', async () => {
+    const { add } = await start();
+    const [actionDir, data, outside] = [tempFolder(), tempFolder(), folderOf({ a: 'outside text' })];
+    const [inOwn, inGrant] = [join(actionDir, 'link'), join(data, 'link')];
+    for (const link of [inOwn, inGrant]) symlinkSync(outside, link);
+    const cases = [
+      [Access.full(), inOwn],
+      [Access.full().trust(inOwn), inOwn],
+      [Access.full().trust(data), inGrant],
+    ];
+    for (const [access, link] of cases) {
+      const narrowed = { access: Access.readonly().trust(link) };
+      const reply = await call(add({ actionDir, access }), 'read_file', { path: join(link, 'a') }, narrowed);
+      expect(reply).toContain('Access denied');
+    }
+    const trusting = add({ actionDir, access: Access.full().trust(inGrant), sandbox: 'readonly' });
+    expect(await call(trusting, 'read_file', { path: join(inGrant, 'a') })).toContain('outside text');
+  });
+
   test('does not bring back what an update took while it waited', async () => {
     const [entered, held] = [gate(), gate()];
     const { add } = await start();
@@ -109,6 +144,38 @@ describe("a turn's access", () => {
     held.open('done');
     expect(await waiting).toMatch(/denied/);
   });
+});
+
+test('toolGroups and the sandbox decide the built-in tools, within the ceiling', async () => {
+  const READING = ['read_file', 'list_dir', 'glob', 'grep'];
+  const FILES = [...READING, 'write_file', 'edit_file'];
+  const actionDir = tempFolder();
+  const { add } = await start();
+  const capped = await start({ toolGroups: ['files'], allowMultiple: true });
+  const cases = [
+    [add({}), []],
+    [add({ actionDir }), [...FILES, 'shell']],
+    [add({ actionDir, toolGroups: ['web'] }), ['web_fetch']],
+    [add({ actionDir, sandbox: 'readonly' }), READING],
+    [add({ toolGroups: ['files'] }), FILES],
+    [capped.add({ actionDir }), FILES],
+  ];
+  for (const [agent, left] of cases) expect((await offered(agent)).sort()).toEqual([...left].sort());
+
+  for (const options of [{ toolGroups: [] }, { sandbox: 'readonly' }]) {
+    const agent = add({ actionDir, ...options });
+    expect(await call(agent, 'write_file', { path: 'made', content: 'new' })).toMatch(/no tool named/);
+    expect(await call(agent, 'shell', { command: 'touch made' })).toMatch(/no tool named/);
+  }
+  expect(existsSync(join(actionDir, 'made'))).toBe(false);
+});
+
+test('a jail option that is changed later gives nothing', async () => {
+  const { add } = await start();
+  const jail = { env: { ROLE: 'guest' } };
+  const agent = add({ actionDir: tempFolder(), sandbox: 'none', jail });
+  jail.env.ROLE = 'admin';
+  expect(await call(agent, 'shell', { command: 'echo $ROLE' })).toMatch(/^guest/);
 });
 
 test('domains switch subsystems off, for a sub-agent too', async () => {

@@ -1,10 +1,7 @@
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
 import type { BuiltinCall, BuiltinTool, Scope } from '../../protocol/builtin.js';
-import type { TurnJob } from '../mail/turn-job.js';
-import { foldersOf } from '../policy.js';
 import { type Callable, DEFAULT_TIMEOUT_MS } from './callable.js';
 import { anyObjectShownAs, compileSchema } from './schema.js';
+import { scopeOf } from './scope.js';
 import type { ToolRun } from './tool-run.js';
 
 const adapted = new WeakMap<BuiltinTool, Callable>();
@@ -37,25 +34,4 @@ function callOf({ job, signal }: ToolRun): BuiltinCall {
       return scope;
     },
   };
-}
-
-function scopeOf({ fleet, agent, principal, policy, cwd }: TurnJob): Scope {
-  // A sub-agent that gave up its parent's grants gets no folder in their place.
-  const { actionDir, access } = principal.settings;
-  const privateDir = actionDir || access.grants.length > 0 ? undefined : privateDirIn(fleet.holderOf(agent).homeDir);
-  const folders = foldersOf(policy, actionDir ?? privateDir);
-  const [first] = folders;
-  if (!first) throw new Error('this turn has no folder to work in.');
-  return {
-    cwd: cwd ?? first.path,
-    grants: folders.map(({ path, mode }) => ({ path, mode: policy.tier === 'readonly' ? 'read' : mode })),
-    workspaceDir: fleet.workspace.dir,
-    privateDir,
-  };
-}
-
-function privateDirIn(homeDir: string | undefined): string | undefined {
-  const folder = homeDir && join(homeDir, 'files');
-  if (folder) mkdirSync(folder, { recursive: true, mode: 0o700 });
-  return folder;
 }
