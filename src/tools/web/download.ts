@@ -47,7 +47,9 @@ export async function download(first: URL, allowHosts: readonly string[], signal
       response.destroy();
     }
     // Node gives a header's bytes as Latin-1.
-    url = new URL(Buffer.from(headers.location, 'latin1').toString(), url);
+    const location = Buffer.from(headers.location, 'latin1').toString();
+    if (!URL.canParse(location, url.href)) throw new Error(`${url.href} redirects to something that is not a URL.`);
+    url = new URL(location, url);
   }
   throw new Error(`The URL redirects more than ${MAX_REDIRECTS} times.`);
 }

@@ -24,8 +24,16 @@ function decompress({ body, encoding = 'identity' }: Download): Buffer {
   }
 }
 
+function typeOf({ type = '' }: Download): MIMEType {
+  try {
+    return new MIMEType(type);
+  } catch {
+    return new MIMEType('text/plain');
+  }
+}
+
 function textOf(download: Download): string {
-  const { essence, params } = new MIMEType(download.type || 'text/plain');
+  const { essence, params } = typeOf(download);
   const isHtml = HTML.test(essence);
   if (!isHtml && !TEXT.test(essence)) throw new Error(`${download.url} is ${essence}, not text.`);
   const text = decodeBuffer(decompress(download), {
@@ -34,14 +42,26 @@ function textOf(download: Download): string {
     // Other text may well quote a <meta> tag.
     ...(isHtml ? {} : { maxBytes: BOM_BYTES }),
   });
-  return isHtml ? htmlToText(text) : text;
+  if (isHtml) return htmlToText(text);
+  if (text.includes('\0')) throw new Error(`${download.url} is binary, not text.`);
+  return text;
+}
+
+/** The status matters more than whether the page that came with it can be read. */
+function statusError(download: Download): Error {
+  const summary = `${download.url} answered with status ${download.status}.`;
+  try {
+    return new Error(`${summary}\n${clip(textOf(download), ERROR_PAGE_SIZE)}`.trim());
+  } catch {
+    return new Error(summary);
+  }
 }
 
 /** The part of a page's text that starts at the character `offset`. It throws if the status is not one of success. */
 export function readable({ download, offset }: { download: Download; offset: number }): string {
   const { url, status } = download;
+  if (status >= 300) throw statusError(download);
   const text = textOf(download);
-  if (status >= 300) throw new Error(`${url} answered with status ${status}.\n${clip(text, ERROR_PAGE_SIZE)}`.trim());
   if (offset > 0 && offset >= text.length)
     throw new Error(`That is past the end of the page: ${text.length} characters.`);
   const splitsPair = (text.codePointAt(offset + PART_SIZE - 1) ?? 0) > 0xffff;

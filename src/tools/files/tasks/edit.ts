@@ -49,10 +49,13 @@ function findPlaces(text: string, sought: string, replaceAll: boolean): number[]
 
 /** LF and CRLF match each other. New lines end as the line that they go into does, and all else stays as it was. */
 function replace(text: string, { oldText, newText, replaceAll = false }: EditInput): { edited: string; count: number } {
-  if (oldText === '') throw new Error('oldText is empty. To make a new file, use write_file.');
   if (!oldText.isWellFormed()) throw new Error('oldText has half of a character in it.');
-  const sought = withLf(oldText);
-  const lf = withLf(newText);
+  // Text that was copied up to an LF has half of a CRLF, which stays in the file.
+  const endsInCrlf = oldText.endsWith('\r') && text.includes(`${oldText}\n`);
+  const normal = (piece: string) => withLf(endsInCrlf ? piece.replace(/\r$/, '') : piece);
+  const sought = normal(oldText);
+  const lf = normal(newText);
+  if (sought === '') throw new Error('oldText is empty. To make a new file, use write_file.');
   const crlf = lf.replaceAll('\n', '\r\n');
   const places = findPlaces(withLf(text), sought, replaceAll);
   if (text.length + places.length * (lf.length - sought.length) > MAX_EDIT_SIZE) {

@@ -1,5 +1,5 @@
 import { lstatSync } from 'node:fs';
-import { atEntry } from '../../../access/pinned.js';
+import { atEntry, inFolder } from '../../../access/pinned.js';
 import { fromFolder } from '../../../access/real-path.js';
 import { asBuffer } from '../../capped-bytes.js';
 import type { GlobInput, Task } from '../inputs.js';
@@ -10,6 +10,8 @@ import { task } from './task.js';
 const FILES_A_PAGE = 500;
 
 export const planGlob = task((reach, { input }: Task<GlobInput>) => {
+  // Ripgrep would report a mistaken path only as finding nothing.
+  if (input.path) inFolder(reach.locate(input.path, 'read'), () => {});
   // The folders before the first wildcard are a path like any other, and the search starts there.
   const base = input.pattern.match(/^[^*?[{\\!]*\//)?.[0] ?? '';
   const glob = input.pattern.slice(base.length) || '*';

@@ -1,4 +1,5 @@
 import { lstatSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
 import { atEntry } from '../../../access/pinned.js';
 import { asBuffer } from '../../capped-bytes.js';
 import type { GrepInput, Task } from '../inputs.js';
@@ -29,6 +30,14 @@ interface Hit {
   note: string;
 }
 
+/** A bare name matches at any depth. A path may start at the folder that is searched, or spell that folder out. */
+function globFrom(folder: string, glob: string): string {
+  const not = glob.startsWith('!') ? '!' : '';
+  const path = glob.slice(not.length);
+  if (!path.includes('/')) return `${not}**/${path}`;
+  return path.startsWith(`${folder}/`) ? not + path.slice(folder.length + 1) : glob;
+}
+
 export const planGrep = task((reach, { input }: Task<GrepInput>) => {
   const { pattern, path = '.', glob, literal, ignoreCase, context = 0, filesOnly } = input;
   if (/[\0\n]/.test(pattern)) throw new Error('The pattern must be one line of text: each line is searched by itself.');
@@ -36,7 +45,7 @@ export const planGrep = task((reach, { input }: Task<GrepInput>) => {
   const isFolder = atEntry(root, (pinned) => lstatSync(pinned).isDirectory());
   // Ripgrep reads whatever is named to it, even a FIFO, so this refuses all but text first.
   if (!isFolder) withTextFile(root, path, () => {});
-  const files = isFolder && glob ? glob.replace(/^(!?)([^/]*)$/, '$1**/$2') : undefined;
+  const files = isFolder && glob ? globFrom(reach.nameOf(root), glob) : undefined;
   return planSearch(reach, root, files, input, [
     ...FORMAT,
     ...(literal ? ['--fixed-strings'] : []),
@@ -49,7 +58,10 @@ export const planGrep = task((reach, { input }: Task<GrepInput>) => {
 
 /** Latin-1 keeps each byte as it is, so that a line can be compared with the file whatever its encoding. */
 function* hitsIn(output: Uint8Array): Generator<Hit> {
-  for (const printed of asBuffer(output).toString('latin1').split('\n').slice(0, -1)) {
+  let printed = '';
+  for (const piece of asBuffer(output).toString('latin1').split('\n').slice(0, -1)) {
+    // Each result starts with an absolute path, which may itself have a line end in it.
+    printed = isAbsolute(piece) || printed.includes('\0') ? piece : `${printed}\n${piece}`;
     const [, path, line, kind, offset, text = '', note = ''] = PRINTED_LINE.exec(printed) ?? [];
     if (path === undefined) continue;
     yield {

@@ -2,6 +2,7 @@ import { closeSync, constants, fstatSync, lstatSync, openSync, readSync, type St
 import { atEntry } from '../../../access/pinned.js';
 
 const BOM = Buffer.from('\uFEFF');
+const UTF16_BOM = /fffe|feff/;
 /** As far as Git looks for a NUL. */
 const SNIFF_BYTES = 8000;
 /** Should the entry be swapped after it was looked at, a symlink is not followed and a FIFO does not block. */
@@ -42,6 +43,8 @@ export function withTextFile<Result>(path: string, name: string, use: (file: Tex
       return bytes.length === 0 ? bytes : bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, position));
     };
     const head = read(0, SNIFF_BYTES);
+    if (UTF16_BOM.test(head.toString('hex', 0, 2)))
+      throw new Error(`'${name}' is UTF-16, not UTF-8. Convert it first.`);
     if (head.includes(0)) throw new Error(`'${name}' is a binary file of ${stats.size} bytes, not UTF-8 text.`);
     return use({ size: stats.size, start: BOM.equals(head.subarray(0, BOM.length)) ? BOM.length : 0, read });
   } finally {
