@@ -1,3 +1,4 @@
+import { normalize } from 'node:path';
 import { type AndOr, type Command, type PipelineNode, parse, type Redirection, type Word, type WordPart } from 'unbash';
 import { isCredentialPath } from '../../access/credentials.js';
 
@@ -49,7 +50,12 @@ function isQuiet(redirect: Redirection, source: string): boolean {
 
 /** Whether an argument, or the value of a flag in it, may name a path outside the folder or in a credential store. */
 function reachesOut(arg: string): boolean {
-  return /^\/|^-.*[/.]|(^|\/)\.\.(\/|$)/.test(arg) || isCredentialPath(arg);
+  return /^\/|^-.*[/.]|(^|\/)\.\.(\/|$)/.test(arg) || isCredentialPath(normalize(arg));
+}
+
+/** Whether it may show what is in a file that no operand names, such as a credential store further down. */
+function readsUnnamedFiles(program: string, args: string[]): boolean {
+  return program === 'rg' || program === 'diff' || (program === 'grep' && !flags(/^-[^-dfrR]*$/)(args));
 }
 
 function onlyReads({ name, prefix, args, redirects }: Command, source: string, isJailed: boolean): boolean {
@@ -59,7 +65,7 @@ function onlyReads({ name, prefix, args, redirects }: Command, source: string, i
   const isAllowed = isReader && isJailed ? (part: WordPart) => isLiteral(part) || isWildcard(part) : isLiteral;
   if (!args.every((arg): arg is Word => arg.type === 'Word' && consistsOf(arg, isAllowed))) return false;
   const values = args.map(({ value }) => value);
-  if (!isJailed && values.some(reachesOut)) return false;
+  if (!isJailed && (values.some(reachesOut) || readsUnnamedFiles(name.text, values))) return false;
   return isReader || (GUARDED.get(name.text)?.(values) ?? false);
 }
 

@@ -1,8 +1,7 @@
-import { delimiter } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { BuiltinCall, BuiltinTool } from '../../protocol/builtin.js';
 import { RookeryError } from '../../protocol/errors.js';
-import { baseEnvironment, hostPath, trustedPath } from './environment.js';
+import { baseEnvironment, commandPath } from './environment.js';
 import { isPlainlyReadOnly } from './harmless.js';
 import { bubblewrap } from './jails/bubblewrap.js';
 import { container } from './jails/container.js';
@@ -70,9 +69,10 @@ function makeTool(kind: JailKind | undefined, options: JailOptions): BuiltinTool
     checkCommand(command);
     const warden = new Warden(command);
     const view = await resolveView(scope);
-    // A command that nobody is asked about must get the programs that it names.
-    const path = (isHarmless(input) && trustedPath(view.grants).join(delimiter)) || hostPath();
-    const order: Order = { warden, view, options, path, env: { ...baseEnvironment(), ...options.env }, holder, signal };
+    const path = await commandPath(view.grants, isHarmless(input), options.env?.PATH);
+    const env = { ...baseEnvironment(), ...options.env };
+    if ('PATH' in env) env.PATH = path;
+    const order: Order = { warden, view, options, path, env, holder, signal };
     const { timedOut, complaint } = await run(await (kind ? JAILS[kind] : unjailed)(order), order, timeoutMs);
 
     const { output, status } = warden;

@@ -11,14 +11,14 @@ import { Output } from './output.js';
  * - It shrugs off the `kill 0` with which scripts clean up.
  */
 const script = (sweep: string): string => `
-mark=$1 command=$2; shift 2
+rookery_mark=$1 rookery_command=$2; shift 2
 exec 3<&0 </dev/null 2>/dev/null
 trap '' HUP INT TERM
 { read -r _ <&3; ${sweep} kill -s KILL 0; } >/dev/null &
-shell=/bin/bash; [ -x $shell ] || shell=/bin/sh
+rookery_shell=/bin/bash; [ -x $rookery_shell ] || rookery_shell=/bin/sh
 {
-  (trap - HUP INT TERM; exec "$@" $shell -c "$command" 2>&1 3<&-)
-  printf '\\036%s%03d' "$mark" $?
+  (trap - HUP INT TERM; exec "$@" $rookery_shell -c -- "$rookery_command" 2>&1 3<&-)
+  printf '\\036%s%03d' "$rookery_mark" $?
   read -r _ <&3
 } | command -p cat
 wait`;

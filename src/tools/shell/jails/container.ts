@@ -57,10 +57,10 @@ function userOption(engine: Engine): string[] {
 export function container(engine: Engine): Jail {
   return async ({ warden, view, options: { image, network }, env, holder, signal }) => {
     const program = await findProgram(engine, engine, view);
+    const clientEnv = { ...inherit(...CLIENT_VARIABLES), PATH: (await trustedPath(view.grants)).join(':') };
     const layouts = holder.services.get(Layouts);
     const layout = await layouts.acquire(view, [], signal);
     const name = `rookery-${randomUUID()}`;
-    const clientEnv = { ...inherit(...CLIENT_VARIABLES), PATH: trustedPath(view.grants).join(':') };
     return {
       argv: [
         program,

@@ -48,7 +48,7 @@ export function noJail(kind: JailKind, cause: string): RookeryError {
 }
 
 export async function findProgram(kind: JailKind, name: string, { grants }: View): Promise<string> {
-  for (const folder of trustedPath(grants)) {
+  for (const folder of await trustedPath(grants)) {
     const file = join(folder, name);
     try {
       await access(file, constants.X_OK);
