@@ -52,7 +52,7 @@ export interface TurnOptions<S extends Schema | undefined = Schema | undefined> 
   budget?: Budget | undefined;
   /** Records when each chunk arrived, in `steps`. */
   timeChunks?: boolean | undefined;
-  /** Narrows the agent's, for this turn and all that it asks of others. */
+  /** Narrows the agent's, for this turn and its sub-agents. Its tier holds for the peers that it messages too. */
   access?: Access | undefined;
   /** The folder that tools work in. It is resolved against `actionDir`, and must lie in that or in a grant. */
   cwd?: string | undefined;
