@@ -60,7 +60,7 @@ export class ModelCaller {
         if (!(failure instanceof ModelFailure)) throw failure;
         wasRefused = failure.kind === 'rate-limit';
         if (failure.kind === 'withdrawn') attempts--;
-        else if (failure.kind !== 'output-limit' || !limit.drop()) {
+        else if (failure.kind !== 'output-limit' || !limit.drop(this.#model)) {
           policy ??= new RetryPolicy(this.#provider);
           policy = await this.#recover(failure, policy, attempt);
         }

@@ -14,7 +14,8 @@ export class OutputLimit {
   readonly #isBinding: boolean;
   #granted: number | undefined;
   #sent: number | undefined;
-  #isAboveModels = false;
+  /** The model that refused the limit as too high. */
+  #modestModel: string | undefined;
 
   constructor(given: number | undefined, isBinding: boolean) {
     this.#given = given;
@@ -26,16 +27,16 @@ export class OutputLimit {
   apply(request: ModelRequest, granted: number | undefined, room: number): ModelRequest {
     this.#granted = granted;
     const isAsGiven = granted === undefined || granted === this.#given;
-    this.#sent = this.#isAboveModels ? undefined : isAsGiven ? this.#given : Math.min(granted, room);
+    this.#sent = request.model === this.#modestModel ? undefined : isAsGiven ? this.#given : Math.min(granted, room);
     return this.#sent === this.#given
       ? request
       : { ...request, sampling: { ...request.sampling, maxOutputTokens: this.#sent } };
   }
 
   /** The server refused the limit as too high, so its own is lower and none need be sent. False if that is no help. */
-  drop(): boolean {
+  drop(model: string): boolean {
     if (this.#isBinding || this.#sent === undefined) return false;
-    this.#isAboveModels = true;
+    this.#modestModel = model;
     return true;
   }
 

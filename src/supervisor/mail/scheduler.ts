@@ -68,6 +68,8 @@ export class Scheduler {
 
   /** Frees the slot of a turn that waits on a limit, a person or another agent. It still counts for its own agent. */
   park(turn: Mail): void {
+    // One of its calls may start to wait while another is still queueing for the slot.
+    this.#stopResuming(turn);
     if (turn.isParked) return;
     turn.isParked = true;
     this.activeTurns--;
@@ -172,6 +174,10 @@ export class Scheduler {
     this.activeTurns++;
     this.#activeBytes += turn.size;
     this.parkedTurns--;
+    this.#stopResuming(turn);
+  }
+
+  #stopResuming(turn: Mail): void {
     this.#resuming.get(turn)?.resolve();
     this.#resuming.delete(turn);
   }
