@@ -20,10 +20,10 @@ export function realGrants(grants: readonly Grant[]): Grant[] {
 /** Which files one call may touch, as the disk stands now. It blocks, so it is for worker threads. */
 export class Reach {
   readonly cwd: string;
+  readonly privateDir: string | undefined;
   /** Real paths that are closed whatever is granted. */
   readonly closed: string[] = [PROCESS_FILES];
   readonly #grants: Grant[];
-  readonly #privateDir: string | undefined;
   readonly #inWorkspace = new Map<string, boolean>();
 
   constructor({ cwd, grants, workspaceDir, privateDir }: Scope) {
@@ -33,12 +33,14 @@ export class Reach {
     const workspace = realPath(workspaceDir).path;
     this.closed.push(workspace);
     this.#inWorkspace.set(workspace, true);
-    this.#privateDir = privateDir && join(workspace, relative(workspaceDir, privateDir));
+    this.privateDir = privateDir && join(workspace, relative(workspaceDir, privateDir));
   }
 
   /** The real path of what the agent named. It throws the reason if that is out of reach. */
   locate(path: string, mode: Grant['mode']): string {
     if (path.includes('\0')) throw new Error('A path cannot have a NUL character in it.');
+    // Taken as written, it would make a folder named ~, which is dangerous to remove from a shell.
+    if (/^~(\/|$)/.test(path)) throw new Error("'~' is not expanded. Give an absolute or a relative path.");
     const real = realPath(fromFolder(this.cwd, path));
     const refusal = this.#refusal(real.path, mode, [resolve(this.cwd, path), ...real.links]);
     if (refusal) throw new Error(`Access denied: '${path}' ${refusal}.`);
@@ -69,7 +71,7 @@ export class Reach {
   }
 
   #isInWorkspace(path: string): boolean {
-    if (path === this.#privateDir) return false;
+    if (path === this.privateDir) return false;
     let verdict = this.#inWorkspace.get(path);
     if (verdict === undefined) {
       const parent = dirname(path);

@@ -42,6 +42,10 @@ describe('write_file', () => {
     }
     expect(readdirSync(dir)).toEqual(['pipe', 'sub']);
   });
+
+  test('makes no folder named ~', async () => {
+    expect(await agentIn().refusal('write_file', { path: '~/f', content: '' })).toContain('not expanded');
+  });
 });
 
 describe('edit_file', () => {

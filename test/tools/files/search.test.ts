@@ -2,9 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { allParts, numbered, sharedRuntime } from './support.js';
+import { allParts, numbered, plant, sharedRuntime } from './support.js';
 
-const { agentIn } = sharedRuntime();
+const { agentIn, agentWith, home } = sharedRuntime();
 const REPO = {
   '.git/HEAD': 'needle',
   '.gitignore': 'out/\n',
@@ -70,10 +70,23 @@ describe('grep', () => {
     [{ pattern: 'needle', glob: 'src/**/*.ts', filesOnly: true }, 'src/b.ts'],
     [{ pattern: 'needle', path: 'src', glob: 'src/**/*.ts', filesOnly: true }, 'src/b.ts'],
     [{ pattern: 'needle', includeIgnored: true, filesOnly: true }, 'a.ts\nout/c.ts\nsrc/b.ts'],
+    [{ pattern: 'needle', glob: 'src/', filesOnly: true }, 'src/b.ts'],
     [{ pattern: '--files' }, 'src/b.ts:2:--files'],
     [{ pattern: 'absent' }, expect.stringContaining('No matches')],
   ])('%j', async (input, expected) => {
     expect(await agentIn(REPO).use('grep', input)).toEqual(expected);
+  });
+
+  test('takes an absolute glob', async () => {
+    const { use, dir } = agentIn(REPO);
+    expect(await use('grep', { pattern: 'needle', glob: `${dir}/src/*.ts`, filesOnly: true })).toBe('src/b.ts');
+  });
+
+  test('searches a private folder although the repository around the workspace ignores it', async () => {
+    plant(home, { '.git/HEAD': '', '.gitignore': 'state/**' });
+    const { use } = agentWith({ toolGroups: ['files'] });
+    await use('write_file', { path: 'f', content: 'needle' });
+    expect(await use('grep', { pattern: 'needle' })).toBe('f:1:needle');
   });
 
   test('explains a bad pattern', async () => {

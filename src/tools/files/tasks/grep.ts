@@ -31,11 +31,12 @@ interface Hit {
 }
 
 /** A bare name matches at any depth. A path may start at the folder that is searched, or spell that folder out. */
-function globFrom(folder: string, glob: string): string {
+function globFrom(folderNames: string[], glob: string): string {
   const not = glob.startsWith('!') ? '!' : '';
-  const path = glob.slice(not.length);
+  const path = glob.slice(not.length).replace(/\/$/, '/**');
   if (!path.includes('/')) return `${not}**/${path}`;
-  return path.startsWith(`${folder}/`) ? not + path.slice(folder.length + 1) : glob;
+  const folder = folderNames.find((name) => path.startsWith(`${name}/`));
+  return not + (folder ? path.slice(folder.length + 1) : path);
 }
 
 export const planGrep = task((reach, { input }: Task<GrepInput>) => {
@@ -45,7 +46,7 @@ export const planGrep = task((reach, { input }: Task<GrepInput>) => {
   const isFolder = atEntry(root, (pinned) => lstatSync(pinned).isDirectory());
   // Ripgrep reads whatever is named to it, even a FIFO, so this refuses all but text first.
   if (!isFolder) withTextFile(root, path, () => {});
-  const files = isFolder && glob ? globFrom(reach.nameOf(root), glob) : undefined;
+  const files = isFolder && glob ? globFrom([root, reach.nameOf(root)], glob) : undefined;
   return planSearch(reach, root, files, input, [
     ...FORMAT,
     ...(literal ? ['--fixed-strings'] : []),

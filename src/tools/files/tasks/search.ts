@@ -62,6 +62,8 @@ export function planSearch(
           .replace(/[\\*?[\]{} ]/g, '\\$&')}`,
     );
   const ignoring = input.includeIgnored ? ['--no-ignore'] : [];
+  // A host's repository is likely to ignore the whole workspace.
+  if (reach.privateDir && isWithin(reach.privateDir, root)) ignoring.push('--no-ignore-parent');
   return {
     root,
     glob,
