@@ -35,11 +35,13 @@ const compiled = new WeakMap<object, CompiledSchema>();
 
 /** `shown` replaces the JSON Schema that the model sees. */
 export function compileSchema(where: string, schema: Schema, shown?: JsonSchema): CompiledSchema {
-  if (shown) return isStandard(schema) ? fromStandard(schema, shown) : fromJsonSchema(schema, shown);
+  if (shown) return isStandard(schema) ? fromStandard(schema, shown) : fromJsonSchema(where, schema, shown);
   let found = compiled.get(schema);
   // A JSON Schema is plain data, which its owner may have changed since.
   if (!found || (!isStandard(schema) && JSON.stringify(schema) !== JSON.stringify(found.json))) {
-    found = isStandard(schema) ? fromStandard(schema, jsonSchemaOf(where, schema)) : fromJsonSchema(schema, undefined);
+    found = isStandard(schema)
+      ? fromStandard(schema, jsonSchemaOf(where, schema))
+      : fromJsonSchema(where, schema, undefined);
     compiled.set(schema, found);
   }
   return found;
@@ -81,8 +83,28 @@ function fromStandard(schema: StandardSchemaV1, json: JsonSchema): CompiledSchem
   };
 }
 
-function fromJsonSchema(schema: JsonSchema, shown: JsonSchema | undefined): CompiledSchema {
+const TYPES: unknown[] = ['object', 'array', 'string', 'number', 'integer', 'boolean', 'null'];
+
+/** Catches the slips that no value could pass, before a request is paid for. */
+function checkSatisfiable(where: string, schema: JsonSchema, root = schema): void {
+  const { type = [], $ref, items, anyOf, oneOf, allOf, properties, $defs, definitions } = schema;
+  const unknownType = [type].flat().find((name) => !TYPES.includes(name));
+  if (unknownType)
+    throw invalidOption(
+      where,
+      `its schema has the type ${JSON.stringify(unknownType)}. The types are ${TYPES.join(', ')}.`,
+    );
+  const [, group = '', name = ''] = /^#\/(\$defs|definitions)\/(\w+)$/.exec(String($ref)) ?? [];
+  if (name && !Object.hasOwn(Object(root[group]), name))
+    throw invalidOption(where, `its schema refers to ${$ref}, which is not in it.`);
+  const named = [properties, $defs, definitions].flatMap((schemas) => Object.values(schemas ?? {}));
+  for (const inner of [items, anyOf, oneOf, allOf, named].flat())
+    if (isObject(inner)) checkSatisfiable(where, inner, root);
+}
+
+function fromJsonSchema(where: string, schema: JsonSchema, shown: JsonSchema | undefined): CompiledSchema {
   const json: JsonSchema = JSON.parse(JSON.stringify(schema));
+  checkSatisfiable(where, json);
   let validator: Validator | undefined;
   return {
     json: shown ?? json,
