@@ -6,7 +6,7 @@ import { isWithin } from './paths.js';
 import { fromFolder, realPath } from './real-path.js';
 
 /** A folder that has both is some runtime's workspace. */
-const WORKSPACE_FILES = ['rookery.lock', 'rookery.db'];
+export const WORKSPACE_FILES = ['rookery.lock', 'rookery.db'];
 /** It shows the host's environment and memory, and so its keys. */
 const PROCESS_FILES = '/proc';
 

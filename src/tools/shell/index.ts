@@ -68,7 +68,7 @@ function makeTool(kind: JailKind | undefined, options: JailOptions): BuiltinTool
     const { command, timeoutMs = DEFAULT_TIMEOUT_MS } = input;
     checkCommand(command);
     const warden = new Warden(command);
-    const view = await resolveView(scope);
+    const view = resolveView(scope);
     const path = await commandPath(view.grants, isHarmless(input), options.env?.PATH);
     const env = { ...baseEnvironment(), ...options.env };
     if ('PATH' in env) env.PATH = path;

@@ -1,7 +1,9 @@
-import { realpath, stat } from 'node:fs/promises';
+import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isCredentialPath } from '../../access/credentials.js';
 import { isWithin } from '../../access/paths.js';
+import { Reach, realGrants } from '../../access/reach.js';
+import { realPath } from '../../access/real-path.js';
 import type { Grant, Scope } from '../../protocol/builtin.js';
 
 export interface RealGrant extends Grant {
@@ -22,36 +24,19 @@ export function ancestors(path: string): string[] {
   return parent === path ? [] : [parent, ...ancestors(parent)];
 }
 
-function realOrNothing(path: string): Promise<string | undefined> {
-  return realpath(path).catch(() => undefined);
-}
+/** It blocks, but only for a few look-ups, where starting the command blocks for far longer. */
+export function resolveView(scope: Scope): View {
+  const reach = new Reach(scope);
+  const sound = realGrants(scope.grants);
+  const grants = scope.grants
+    .map(({ path: written, mode }) => ({ path: realPath(written).path, written, mode }))
+    .filter(({ path, mode }) => sound.some((grant) => grant.path === path && grant.mode === mode))
+    .filter(({ path, written }) => existsSync(path) && reach.shows(path) && !isCredentialPath(written));
 
-/** Whether a grant is reached by a link in a folder that commands can write, where they could point it anywhere. */
-async function isSteerable({ written, path }: RealGrant, grants: RealGrant[]): Promise<boolean> {
-  if (written === path) return false;
-  for (const step of [written, ...ancestors(written)]) {
-    const [parent = step, target = step] = await Promise.all([dirname(step), step].map(realOrNothing));
-    const holds = (grant: Grant): boolean => grant.mode === 'write' && isWithin(grant.path, parent);
-    if (grants.some((grant) => grant.written !== written && holds(grant) && !isWithin(grant.path, target))) return true;
-  }
-  return false;
-}
-
-export async function resolveView({ cwd, grants: given, workspaceDir, privateDir }: Scope): Promise<View> {
-  const workspace = workspaceDir && (await realOrNothing(workspaceDir));
-  const existing: RealGrant[] = [];
-  for (const { path: written, mode } of given) {
-    const path = await realOrNothing(written);
-    if (path) existing.push({ path, written, mode });
-  }
-
-  const isForbidden = ({ path, written }: RealGrant): boolean =>
-    [path, written].some(isCredentialPath) || (written !== privateDir && !!workspace && isWithin(workspace, path));
-  const grants: RealGrant[] = [];
-  for (const grant of existing) if (!isForbidden(grant) && !(await isSteerable(grant, existing))) grants.push(grant);
-
-  const start = await realOrNothing(cwd);
-  if (!start || !(await stat(start)).isDirectory()) throw new Error(`There is no folder ${cwd} to work in.`);
-  if (!grants.some(({ path }) => isWithin(path, start))) throw new Error(`The folder ${cwd} is out of reach.`);
-  return { cwd: start, grants, workspace };
+  const { cwd } = reach;
+  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
+    throw new Error(`There is no folder ${scope.cwd} to work in.`);
+  if (!reach.shows(cwd) || !grants.some(({ path }) => isWithin(path, cwd)))
+    throw new Error(`The folder ${scope.cwd} is out of reach.`);
+  return { cwd, grants, workspace: scope.workspaceDir && realPath(scope.workspaceDir).path };
 }

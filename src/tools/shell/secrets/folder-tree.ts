@@ -2,6 +2,7 @@ import { accessSync, constants, type Dirent, lstatSync, readdirSync } from 'node
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { CREDENTIAL_STORES, isCredentialPath } from '../../../access/credentials.js';
+import { WORKSPACE_FILES } from '../../../access/reach.js';
 import { forSystem, type RawPath } from './raw-path.js';
 
 export const MAX_FOLDERS = 500_000;
@@ -44,8 +45,8 @@ function storesAt(path: RawPath, entry: Dirent): RawPath[] {
 }
 
 /**
- * Finds the credential stores under a folder. Any entry that is added, removed or renamed moves its folder's change
- * time, which no program can set back. So a walk after the first costs one `lstat` a folder, and nothing a file.
+ * Finds the credential stores and workspaces under a folder. Any entry that is added, removed or renamed moves its
+ * folder's change time, which no program can set back. So a later walk costs one `lstat` a folder, and nothing a file.
  */
 export class FolderTree {
   readonly #root: Folder;
@@ -103,8 +104,9 @@ export class FolderTree {
     const known = new Map(folder.children.map((child) => [child.path, child]));
     const entries = readdirSync(name, { encoding: 'latin1', withFileTypes: true });
     folder.children = [];
-    folder.suspects = [];
-    for (const entry of entries) {
+    const isWorkspace = WORKSPACE_FILES.every((file) => entries.some((entry) => entry.name === file));
+    folder.suspects = isWorkspace ? [folder.path] : [];
+    for (const entry of isWorkspace ? [] : entries) {
       if (!entry.isDirectory() && !SEQUELS.has(entry.name.toLowerCase())) continue;
       const path = join(folder.path, entry.name);
       const stores = storesAt(path, entry);
