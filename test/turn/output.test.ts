@@ -54,7 +54,12 @@ describe('without tools', () => {
   test('a schema that a model cannot be shown is refused at the call', async () => {
     const { runtime } = await startFleet();
     const agent = runtime.agent({ id: 'a' });
-    for (const schema of [z.object({ at: z.date() }), 'object']) {
+    for (const schema of [
+      z.object({ at: z.date() }),
+      'object',
+      { properties: { a: { type: 'text' } } },
+      { items: { $ref: '#/$defs/gone' } },
+    ]) {
       expect((await failure(agent.run('go', { output: schema }))).code).toBe('INVALID_OPTION');
     }
   });
