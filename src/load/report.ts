@@ -112,6 +112,8 @@ export interface Figures extends Counts {
   toolRounds: ToolRounds;
   /** Requests whose conversation outgrew the model's window, and was summarised. */
   compacted: number;
+  /** Requests of the warm-up that failed, even after it ended. They are in no other figure. */
+  failedInWarmup: number;
   client: Omit<ClientFigures, 'wasBottleneck'>;
   intervalMs: number;
   timeline: Interval[];
@@ -149,7 +151,7 @@ export interface LoadReport extends Figures {
 export interface SweepReport {
   /** A rate passed, and the sweep ran to its end. */
   passed: boolean;
-  /** The highest rate that passed, in requests a second. */
+  /** The highest rate that passed, in requests a second. With `turns`, it is no more than was really sent. */
   highestRate: number | null;
   /** What kept it from being higher. */
   limitedBy: 'server' | 'client' | 'maxRate' | 'interruption';

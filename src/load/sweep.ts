@@ -32,6 +32,11 @@ function criteriaOf(settings: Settings): Threshold[] {
   throw invalidOption(WHERE, `it needs something to meet. Give a target, or a threshold such as 'ttftMs.p95 < 500'.`);
 }
 
+/** Later turns wait for answers, so a stage that is short beside a conversation sends far less than it offers. */
+function provenRate(rate: number, { sentRate, settings }: LoadReport): number {
+  return settings.turns > 1 ? Math.min(rate, sentRate ?? rate) : rate;
+}
+
 /** Doubles the rate until it fails, and then closes in on the highest that meets the targets and thresholds. */
 export async function sweep(sweepOptions: SweepOptions): Promise<SweepReport> {
   check(sweepOptions);
@@ -47,18 +52,19 @@ export async function sweep(sweepOptions: SweepOptions): Promise<SweepReport> {
 
   const stages: LoadReport[] = [];
   let highestRate: number | null = null;
+  let highestPass: number | undefined;
   let lowestFailure: number | undefined;
   let limitedBy: SweepReport['limitedBy'] = 'maxRate';
 
   function nextRate(last: LoadReport): number | undefined {
-    if (highestRate === null) {
+    if (highestPass === undefined) {
       // A server that answers nothing is not suffering from the rate.
       const isWorthHalving = last.ok > 0 && stages.length <= MAX_HALVINGS;
       return isWorthHalving ? (lowestFailure as number) / 2 : undefined;
     }
-    if (lowestFailure === undefined) return highestRate < maxRate ? Math.min(highestRate * 2, maxRate) : undefined;
-    return lowestFailure > highestRate * PRECISION
-      ? Number(((highestRate + lowestFailure) / 2).toPrecision(3))
+    if (lowestFailure === undefined) return highestPass < maxRate ? Math.min(highestPass * 2, maxRate) : undefined;
+    return lowestFailure > highestPass * PRECISION
+      ? Number(((highestPass + lowestFailure) / 2).toPrecision(3))
       : undefined;
   }
 
@@ -67,8 +73,10 @@ export async function sweep(sweepOptions: SweepOptions): Promise<SweepReport> {
     stages.push(stage);
     onStage?.(stage);
     if (stage.interrupted) return { passed: false, highestRate, limitedBy: 'interruption', stages };
-    if (stage.passed) highestRate = rate;
-    else {
+    if (stage.passed) {
+      highestPass = rate;
+      highestRate = provenRate(rate, stage);
+    } else {
       lowestFailure = rate;
       limitedBy = stage.client.wasBottleneck ? 'client' : 'server';
     }

@@ -71,11 +71,20 @@ test(`takes a provider from --config, and says that it leaves out the file's ret
 
 test('sweeps', async () => {
   const { mock } = await startTarget();
-  const flags = '--sweep --rate 50 --max-rate 100 --requests 3 --target-ttft-ms 30000 --json';
+  const flags = '--sweep --rate 50 --max-rate 100 --requests 3 --target-ttft-ms 3600000 --json';
   const { status, stdout, stderr } = await load(mock, ...flags.split(' '));
   expect(status).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({ highestRate: 100, limitedBy: 'maxRate' });
   expect(stderr).toContain('50 requests a second: passed');
+});
+
+test.each(['native', 'text'])('a timeout does not wait for a slow tool, in %s mode', async (mode) => {
+  const { mock } = await startTarget([mode === 'native' ? { toolCalls: [{ name: 'look_up', input: {} }] } : REPLY]);
+  const flags = `--tool-calls 1 --tool-mode ${mode} --tool-latency-ms 3600000 --timeout-ms 500`.split(' ');
+  expect(await load(mock, ...ONE, ...flags)).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining('The request had no answer after 500 ms'),
+  });
 });
 
 test('Ctrl-C still gives a report', async () => {

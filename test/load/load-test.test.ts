@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Runtime } from 'rookery';
-import { loadTest } from 'rookery/load';
+import { loadTest, renderText } from 'rookery/load';
 import { describe, expect, test } from 'vitest';
 import { failure, gate } from '../support/fleet.js';
 import { messagesSeen, REPLY, startTarget } from './support.js';
 
 const frame = (delta, finish = null) => `data: ${JSON.stringify({ choices: [{ delta, finish_reason: finish }] })}\n\n`;
+const EMPTY = { raw: [frame({ role: 'assistant' }), frame({}, 'stop')] };
 
 describe('load', () => {
   test('sends exactly the count, at the concurrency, each with its own prompt', async () => {
@@ -86,7 +87,7 @@ describe('times', () => {
       { text: ['a', 'b'], usage: { inputTokens: 1, outputTokens: 11 }, chunkDelayMs: 100 },
     ]);
     const { tpotMs, chunkGapMs } = await run({ concurrency: 1, requests: 1 });
-    expect(chunkGapMs.p50).toBeGreaterThan(0);
+    expect([tpotMs.count, chunkGapMs.count]).toEqual([1, 1]);
     expect(tpotMs.p50).toBeCloseTo(chunkGapMs.p50 / 10, 2);
   });
 
@@ -101,28 +102,68 @@ describe('times', () => {
     expect(report.notes[0]).toMatch(/^The client was the bottleneck: requests left \d+ ms late/);
   });
 
-  test('a slow server is not blamed on the client, and its slow requests are no part of goodput', async () => {
-    const { run } = await startTarget(({ index }) => ({ ...REPLY, latencyMs: index < 3 ? 3000 : 0 }));
-    const report = await run({ concurrency: 4, requests: 4, targets: { ttftMs: 2900 } });
-    expect(report).toMatchObject({ ok: 4, goodShare: 0.25, client: { wasBottleneck: false } });
-    expect(report.goodput).toBeCloseTo(report.achievedRate / 4, 2);
-    expect(report.ttftMs.p25).toBeLessThan(2900);
-    expect(report.ttftMs.p50).toBeGreaterThanOrEqual(2995);
+  test(`a slow server's time is not the client's lag, and its requests are no part of goodput`, async () => {
+    const { run } = await startTarget([REPLY], { latencyMs: 300 });
+    const report = await run({ concurrency: 1, requests: 1, targets: { ttftMs: 250 } });
+    expect(report).toMatchObject({ ok: 1, goodShare: 0, goodput: 0 });
+    expect(report.achievedRate).toBeGreaterThan(0);
+    expect(report.ttftMs.p50 - report.client.lagMs.p50).toBeGreaterThanOrEqual(295);
+  });
+
+  test('a server that holds its reply back cannot meet a target for each token that way', async () => {
+    const { run } = await startTarget([{ ...REPLY, text: ['one two three'] }], { latencyMs: 100 });
+    const within = async (tpotMs) => (await run({ concurrency: 1, requests: 1, targets: { tpotMs } })).goodShare;
+    expect([await within(40), await within(3_600_000)]).toEqual([0, 1]);
+  });
+
+  test('an empty model call has no first token', async () => {
+    const { run } = await startTarget([EMPTY, REPLY]);
+    const report = await run({ concurrency: 1, requests: 1, toolCalls: 1, toolMode: 'text', toolLatencyMs: 200 });
+    expect(report.calls).toMatchObject({ count: 2, ttftMs: { count: 1 } });
+    expect(report.ttftMs.p50).toBeGreaterThanOrEqual(200);
+  });
+
+  test('rates cover the whole duration when it ends before the count', async () => {
+    const { run } = await startTarget();
+    const report = await run({ rate: 0.1, arrivals: 'constant', durationMs: 5000, requests: 100 });
+    expect(report.elapsedMs).toBeGreaterThanOrEqual(5000);
+  });
+
+  test('rounding hides no miss', async () => {
+    const { run } = await startTarget();
+    const report = await run({ concurrency: 1, requests: 1, targets: { ttftMs: 1 } });
+    const thresholds = [{ threshold: 'ttftMs.p99 <= 500', value: 500.25, passed: false }];
+    const text = renderText({ ...report, goodShare: 0.9999, thresholds });
+    expect(text).toContain('99.9% met the targets');
+    expect(text).toContain('500.25  FAILED');
   });
 });
 
 describe('failures', () => {
   test('are counted by code, never retried, and a 429 slows nothing', async () => {
     const refusal = { status: 429, headers: { 'retry-after': '50' } };
-    const { mock, run } = await startTarget([refusal, refusal, { status: 503 }, { ...REPLY, fault: 'stall' }, REPLY]);
-    const report = await run({ concurrency: 1, requests: 10, timeoutMs: 1500 });
+    const { mock, run } = await startTarget([refusal, refusal, { status: 503 }, EMPTY, REPLY]);
+    const report = await run({ concurrency: 1, requests: 10 });
     expect(report).toMatchObject({ sent: 10, ok: 6, failed: 4, errorRate: 0.4, goodShare: 0.6, ttftMs: { count: 6 } });
     expect(report.errors).toMatchObject([
       { code: 'PROVIDER_ERROR', status: 429, count: 2 },
       { code: 'PROVIDER_ERROR', status: 503, count: 1 },
-      { code: 'TIMEOUT', count: 1 },
+      { code: 'EMPTY_REPLY', count: 1 },
     ]);
     expect(mock.stats().requests).toBe(10);
+  });
+
+  test('a stalled request times out', async () => {
+    const { run } = await startTarget([{ ...REPLY, fault: 'stall' }]);
+    const { errors } = await run({ concurrency: 1, requests: 1, timeoutMs: 200 });
+    expect(errors).toMatchObject([{ code: 'TIMEOUT', message: expect.stringContaining('after 200 ms') }]);
+  });
+
+  test('of the warm-up are counted apart', async () => {
+    const { run } = await startTarget([{ status: 503 }]);
+    const report = await run({ rate: 20, arrivals: 'constant', warmupMs: 90, requests: 1 });
+    expect(report).toMatchObject({ sent: 1, failed: 1, failedInWarmup: 2 });
+    expect(report.notes).toContainEqual(expect.stringContaining('2 requests of the warm-up failed'));
   });
 
   test('an interrupted test accounts for every request', async () => {
@@ -151,7 +192,7 @@ describe('failures', () => {
       concurrency: 1,
       requests: 1,
     });
-    expect(report).toMatchObject({ ok: 1, calls: { retries: 1 }, client: { wasBottleneck: false } });
+    expect(report).toMatchObject({ ok: 1, calls: { retries: 1 }, client: { lagMs: { count: 0 } } });
     expect(report.ttftMs.p50).toBeGreaterThan(120);
     expect(report.notes).toContainEqual(expect.stringContaining('made again'));
   });

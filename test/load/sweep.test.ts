@@ -58,6 +58,15 @@ test('a latency target decides it', async () => {
   );
 });
 
+test('claims no rate that its conversations did not send', async () => {
+  const { base } = await startTarget();
+  const traffic = { rate: 1000, maxRate: 1000, requests: 2, turns: 2, thinkMs: 200 };
+  const report = await sweep({ ...base, ...traffic, thresholds: ['failed < 1'] });
+  expect(report).toMatchObject({ passed: true, highestRate: report.stages[0].sentRate });
+  expect(report.highestRate).toBeLessThanOrEqual(5);
+  expect(renderText(report)).toContain('of the 1,000 requests a second were sent');
+});
+
 test('needs something to meet', async () => {
   const { base } = await startTarget();
   expect((await failure(sweep(base))).message).toContain('Give a target');

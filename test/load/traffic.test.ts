@@ -1,3 +1,4 @@
+import { Provider } from 'rookery';
 import { describe, expect, test } from 'vitest';
 import { assertSendable, roles } from '../support/fleet.js';
 import { messagesSeen, REPLY, startTarget } from './support.js';
@@ -83,6 +84,13 @@ describe('tool rounds', () => {
     expect(toolRounds).toEqual({ planned: 6, byModel: 4, asText: 2 });
     expect(mock.requests).toHaveLength(8);
     for (const { body } of mock.requests) assertSendable(body.messages);
+  });
+
+  test(`a custom model's call counts as its first token`, async () => {
+    const { run } = await startTarget();
+    const generate = async ({ messages }) => (messages.length === 1 ? CALL : { text: 'Done.' });
+    const provider = Provider.custom({ model: 'own', generate, maxRetries: 0, rateLimit: false });
+    expect((await run({ ...ONE, provider, toolCalls: 1 })).calls).toMatchObject({ count: 2, ttftMs: { count: 2 } });
   });
 
   test('extra rounds are reported, and endless ones fail', async () => {

@@ -19,6 +19,8 @@ const CLIENT_FAULTS = [
   'EADDRNOTAVAIL',
   'ENOBUFS',
 ];
+/** Below this share of the offered rate, the load was not the one that was asked for. */
+const FULL_LOAD_SHARE = 0.8;
 /** Each shard opens this many connections at a time. */
 const CONNECTIONS_AT_ONCE = 128;
 
@@ -41,7 +43,7 @@ export function clientTroubles({ client, ttftMs, errors, elapsedMs }: Figures): 
 
 /** Each way in which the traffic was not what was asked for, or a figure is not what it seems. */
 export function notesOn(figures: Figures, settings: Settings): string[] {
-  const { ok, calls, toolRounds, usage, errors, compacted, tpotMs } = figures;
+  const { ok, calls, toolRounds, usage, errors, compacted, tpotMs, offeredRate, sentRate, failedInWarmup } = figures;
   const { provider, outputTokens, concurrency = 0, requests = Infinity, warmupMs, turns } = settings;
   const troubles = clientTroubles(figures);
   const leastOutput = typeof outputTokens === 'number' ? outputTokens : outputTokens.min;
@@ -53,6 +55,10 @@ export function notesOn(figures: Figures, settings: Settings): string[] {
     troubles.length > 0 &&
       `The client was the bottleneck: ${troubles.join('; ')}. The figures include that, so the server may do better than they show.`,
     settings.signal?.aborted && 'The test was interrupted. The figures cover what had ended by then.',
+    failedInWarmup > 0 && `${n(failedInWarmup)} requests of the warm-up failed, and the figures leave them out.`,
+    turns > 1 &&
+      (sentRate ?? Infinity) < (offeredRate ?? 0) * FULL_LOAD_SHARE &&
+      `Only ${n(sentRate)} of the ${n(offeredRate)} requests a second were sent, as later turns wait for answers. Warm up for as long as a conversation, and run for longer.`,
     provider.rateLimit &&
       `The provider has a rate limit, which may have held requests back. That wait counts as the client's lag.`,
     provider.fallbacks.length > 0 && 'The provider has fallbacks, so another server may have answered some requests.',

@@ -7,7 +7,7 @@ import { now } from '../traffic/clock.js';
 import type { Result } from '../traffic/conversation.js';
 import { Distribution, ratio, rounded } from './distribution.js';
 import { Timeline } from './timeline.js';
-import { meets, type Timing, timingOf } from './timing.js';
+import { hasOutput, meets, type Timing, timingOf } from './timing.js';
 
 export interface Request {
   /** Its place in its conversation, from 0. */
@@ -21,6 +21,11 @@ type Failure = Pick<RookeryError, 'message' | 'status' | 'cause'> & { code: stri
 export const CLIENT_LIMIT = {
   code: 'CLIENT_LIMIT',
   message: `${MAX_OPEN_REQUESTS} requests were already open, so this one never left. Lower the rate, or set 'timeoutMs'.`,
+};
+
+const EMPTY_REPLY = {
+  code: 'EMPTY_REPLY',
+  message: `The server ended its reply with no text, reasoning or tool call. If the limit cut it off, raise 'outputTokens'.`,
 };
 
 /** The figures that are kept for the whole test, and again for each turn number. */
@@ -50,7 +55,7 @@ export class Recorder {
   readonly #chunkGapMs = new Distribution();
   readonly #lagMs = new Distribution();
   readonly #calls = { ttftMs: new Distribution(), inputTokens: new Distribution(), outputTokens: new Distribution() };
-  readonly #sums = { good: 0, calls: 0, retries: 0, roundsAsText: 0, compacted: 0 };
+  readonly #sums = { good: 0, calls: 0, retries: 0, roundsAsText: 0, compacted: 0, failedInWarmup: 0 };
   /** All that was answered after the warm-up. What the warm-up left open is in it, as it took the server's time. */
   readonly #flow = { ok: 0, good: 0, inputTokens: 0, outputTokens: 0 };
   readonly #cpuAtFirst = process.cpuUsage();
@@ -73,16 +78,17 @@ export class Recorder {
 
   dropped(request: Request): void {
     this.#changeOpen(-1);
-    if (request.isMeasured) this.#addFailure(request, CLIENT_LIMIT);
+    this.#addFailure(request, CLIENT_LIMIT);
   }
 
   ended(request: Request, result: Result): void {
-    const { error, usage, endedAt } = result;
+    const { steps, usage, endedAt } = result;
+    const error = result.error ?? (steps.some(hasOutput) ? undefined : EMPTY_REPLY);
     this.#changeOpen(-1);
     this.#lastEndedAt = Math.max(this.#lastEndedAt, endedAt);
     if (request.isMeasured) addUsage(this.#usage, usage);
     if (error) {
-      if (request.isMeasured) this.#addFailure(request, error);
+      this.#addFailure(request, error);
       return;
     }
     if (endedAt < this.startAt) return;
@@ -102,11 +108,11 @@ export class Recorder {
   }
 
   figures(): Figures {
-    const { rate, toolCalls, warmupMs, durationMs = 0, requests, signal } = this.#settings;
+    const { rate, toolCalls, warmupMs, durationMs = 0, requests = Infinity, signal } = this.#settings;
     const { sent, ok, failed } = this.#total.counts;
-    const { good, calls, retries, roundsAsText, compacted } = this.#sums;
+    const { good, calls, retries, roundsAsText, compacted, failedInWarmup } = this.#sums;
     // A quiet end is still part of a test that ran for its whole duration.
-    const elapsedMs = Math.max(this.#lastEndedAt - this.startAt, requests || signal?.aborted ? 0 : durationMs);
+    const elapsedMs = Math.max(this.#lastEndedAt - this.startAt, sent >= requests || signal?.aborted ? 0 : durationMs);
     const perSecond = (count: number): number => rounded(ratio(count * 1000, elapsedMs) ?? 0);
     const sentRate = ratio((sent - 1) * 1000, this.#lastSentAt - this.#firstSentAt);
     const { user, system } = process.cpuUsage(this.#cpuAtFirst);
@@ -140,6 +146,7 @@ export class Recorder {
       },
       toolRounds: { planned: ok * toolCalls, byModel: calls - ok - roundsAsText, asText: roundsAsText },
       compacted,
+      failedInWarmup,
       client: {
         lagMs: this.#lagMs.summary(),
         cpuShare: rounded((user + system) / 1000 / (now() - this.startAt + warmupMs) / availableParallelism()),
@@ -166,6 +173,10 @@ export class Recorder {
   }
 
   #addFailure(request: Request, { code, status, message, cause: thrown }: Failure): void {
+    if (!request.isMeasured) {
+      if (code !== 'CANCELLED') this.#sums.failedInWarmup++;
+      return;
+    }
     this.#count(request, code === 'CANCELLED' ? 'cancelled' : 'failed');
     if (code === 'CANCELLED') return;
     const cause = (thrown as NodeJS.ErrnoException | undefined)?.code;
@@ -189,10 +200,11 @@ export class Recorder {
     for (const step of steps) this.#addCall(step);
   }
 
-  #addCall({ attempts, firstTokenMs, usage, chunkTimesMs: times = [] }: Step): void {
+  #addCall(step: Step): void {
+    const { attempts, firstTokenMs, usage, chunkTimesMs: times = [] } = step;
     this.#sums.calls++;
     this.#sums.retries += attempts - 1;
-    this.#calls.ttftMs.add(firstTokenMs);
+    if (hasOutput(step)) this.#calls.ttftMs.add(firstTokenMs);
     this.#calls.inputTokens.add(usage.inputTokens);
     this.#calls.outputTokens.add(usage.outputTokens);
     for (let at = 1; at < times.length; at++) this.#chunkGapMs.add((times[at] as number) - (times[at - 1] as number));

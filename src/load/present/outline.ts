@@ -1,6 +1,6 @@
 import { hasTargets } from '../options.js';
 import type { LoadReport, ReportedSettings, Summary, SweepReport } from '../report.js';
-import { formatAmount, formatShare, formatNumber as n } from './format.js';
+import { formatAmount, formatExact, formatShare, formatNumber as n } from './format.js';
 
 export interface Table {
   head: string[];
@@ -120,7 +120,7 @@ function tablesOf(report: LoadReport): Table[] {
       head: ['Threshold', 'value', 'result'],
       rows: report.thresholds.map(({ threshold, value, passed }) => [
         threshold,
-        n(value),
+        formatExact(value),
         passed ? 'passed' : 'FAILED',
       ]),
       wordColumns: [2],
@@ -163,9 +163,7 @@ export function stagesByRate({ stages }: SweepReport): LoadReport[] {
 /** The test that is shown in full: of a sweep, the highest rate that passed, or else the last that was tried. */
 export function featuredTest(report: LoadReport | SweepReport): LoadReport {
   if (!('stages' in report)) return report;
-  return (
-    report.stages.find(({ offeredRate }) => offeredRate === report.highestRate) ?? (report.stages.at(-1) as LoadReport)
-  );
+  return report.stages.findLast(({ passed }) => passed) ?? (report.stages.at(-1) as LoadReport);
 }
 
 export function outlineOf(report: LoadReport | SweepReport): Outline {
@@ -195,7 +193,7 @@ export function outlineOf(report: LoadReport | SweepReport): Outline {
   const found =
     report.highestRate === null
       ? 'No rate passed.'
-      : `The highest rate that passed is ${n(report.highestRate)} requests a second (${n(test.sentRate)} as sent).`;
+      : `The highest rate that passed is ${n(report.highestRate)} requests a second (${n(test.offeredRate)} offered, ${n(test.sentRate)} sent).`;
   return { ...outline, verdict: found + LIMITS[report.limitedBy], tables: [...outline.tables, stages] };
 }
 

@@ -7,6 +7,7 @@ export function now(): number {
 export class Clock implements Disposable {
   readonly #signal: AbortSignal | undefined;
   readonly #sleepers = new Set<() => void>();
+  #isDisposed = false;
 
   constructor(signal: AbortSignal | undefined) {
     this.#signal = signal;
@@ -14,7 +15,7 @@ export class Clock implements Disposable {
   }
 
   get isStopped(): boolean {
-    return this.#signal?.aborted ?? false;
+    return this.#isDisposed || (this.#signal?.aborted ?? false);
   }
 
   /** Never early, as a bare timer can be, unless the clock is stopped. */
@@ -22,7 +23,10 @@ export class Clock implements Disposable {
     while (!this.isStopped && now() < time) await this.#sleep(time - now());
   }
 
+  /** The tool of a request that timed out may still be waiting, and would keep the process alive. */
   [Symbol.dispose](): void {
+    this.#isDisposed = true;
+    this.#wakeAll();
     this.#signal?.removeEventListener('abort', this.#wakeAll);
   }
 

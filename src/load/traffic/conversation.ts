@@ -7,6 +7,8 @@ import type { Texts } from './texts.js';
 
 /** A model may call the tool this many more times than planned before its request fails with `STEP_LIMIT`. */
 const SPARE_ROUNDS = 24;
+/** A timer can fire a little early. */
+const TIMER_SLACK_MS = 5;
 
 /** What all the conversations of a test share. */
 export interface Cast {
@@ -45,6 +47,13 @@ function endlessCalls(): RookeryError {
   );
 }
 
+function outOfTime(timeoutMs: number | undefined): RookeryError {
+  return new RookeryError(
+    'TIMEOUT',
+    `The request had no answer after ${timeoutMs} ms. Raise 'timeoutMs' to wait longer.`,
+  );
+}
+
 /** One simulated user and its agent. Its `index` and the seed fix all that it says. */
 export class Conversation {
   readonly #cast: Cast;
@@ -72,11 +81,14 @@ export class Conversation {
   async ask(turn: number, dueAt: number): Promise<Result> {
     const { texts, settings } = this.#cast;
     const result: Result = { error: undefined, endedAt: dueAt, steps: [], usage: noUsage(), roundsAsText: 0 };
+    const deadline = dueAt + (settings.timeoutMs ?? Infinity);
     let message = texts.message(this.#index * settings.turns + turn, this.#random);
     try {
       for (;;) {
         this.#roundsLeft = settings.toolCalls - result.steps.length;
-        const { steps, usage } = await this.#run(message, dueAt);
+        const { steps, usage } = await this.#run(message, deadline);
+        // All but the last called the tool, which a custom model does with no chunk.
+        for (const step of steps.slice(0, -1)) if (!step.chunkTimesMs?.length) step.chunkTimesMs = [step.firstTokenMs];
         result.steps.push(...steps);
         result.endedAt = endOf(steps.at(-1) as Step);
         addUsage(result.usage, usage);
@@ -84,20 +96,20 @@ export class Conversation {
 
         result.roundsAsText++;
         this.#roundsLeft = settings.toolCalls - result.steps.length + 1;
-        message = `Result of ${lookUp.name}: ${await this.playTool(result.endedAt)}`;
+        message = `Result of ${lookUp.name}: ${await this.playTool(result.endedAt, deadline)}`;
       }
     } catch (thrown) {
       const error = thrown as RookeryError;
       if (error.usage) addUsage(result.usage, error.usage);
-      return { ...result, error: error.code === 'STEP_LIMIT' ? endlessCalls() : error, endedAt: now() };
+      return { ...result, error: this.#inOwnTerms(error, deadline), endedAt: now() };
     }
   }
 
-  async playTool(calledAt: number): Promise<string> {
+  async playTool(calledAt: number, deadline = Infinity): Promise<string> {
     const { texts, clock, settings } = this.#cast;
     const found = texts.passage(this.#random.draw(settings.toolResultTokens), this.#random);
     const next = --this.#roundsLeft > 0 ? `Call ${lookUp.name} again.` : 'That is all. Answer now.';
-    await clock.until(calledAt + this.#random.draw(settings.toolLatencyMs));
+    await clock.until(Math.min(calledAt + this.#random.draw(settings.toolLatencyMs), deadline));
     return `${found}. ${next}`;
   }
 
@@ -106,15 +118,17 @@ export class Conversation {
     if (this.#session) await this.#cast.agent.sessions.delete(this.#session);
   }
 
-  #run(message: string, dueAt: number) {
+  /** The runtime's errors name the limits of one turn, which the user did not set. */
+  #inOwnTerms(error: RookeryError, deadline: number): RookeryError {
+    if (error.code === 'STEP_LIMIT') return endlessCalls();
+    const isOverdue = error.code === 'TIMEOUT' && now() >= deadline - TIMER_SLACK_MS;
+    return isOverdue ? outOfTime(this.#cast.settings.timeoutMs) : error;
+  }
+
+  #run(message: string, deadline: number) {
     const { agent, settings } = this.#cast;
-    const timeoutMs = settings.timeoutMs && Math.ceil(dueAt + settings.timeoutMs - now());
-    if (timeoutMs !== undefined && timeoutMs < 1) {
-      throw new RookeryError(
-        'TIMEOUT',
-        `The request had no answer after ${settings.timeoutMs} ms. Raise 'timeoutMs' to wait longer.`,
-      );
-    }
+    const timeoutMs = settings.timeoutMs && Math.ceil(deadline - now());
+    if (timeoutMs !== undefined && timeoutMs < 1) throw outOfTime(settings.timeoutMs);
     return agent.run(message, {
       session: this.#session,
       maxOutputTokens: this.#random.draw(settings.outputTokens),
