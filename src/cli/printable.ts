@@ -1,5 +1,5 @@
-/** Overrides of text direction count too: they can make a command read as another. */
-const CONTROL = /[^\P{Cc}\n\t]|[\u202d\u202e]/gu;
+/** Controls of text direction count too: they can make a command read as another. */
+const CONTROL = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;

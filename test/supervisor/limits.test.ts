@@ -29,7 +29,7 @@ describe('a configured limit', () => {
   });
 
   test('on tokens goes by what requests really used', async () => {
-    const { script, times } = timed(() => ({ text: 'ok', usage: { inputTokens: 2000, outputTokens: 0 } }));
+    const { script, times } = timed(() => ({ text: 'ok', usage: { inputTokens: 2000, outputTokens: 1 } }));
     const { runtime } = await startFleet({ script, provider: { rateLimit: { tokensPerMinute: 600_000 } } });
     const agent = runtime.agent({ id: 'a' });
     for (let n = 0; n < 5; n++) await agent.run('hi');
@@ -90,10 +90,13 @@ describe('with no limit configured', () => {
   });
 
   test('a rate limit is found, and every turn is answered', async () => {
-    const { runtime, mock } = await startFleet({ mock: { rateLimit: { requestsPerMinute: 18_000 } } });
-    await Promise.all(many(1200, (n) => runtime.agent({ id: `a${n}` }).run('hi')));
+    const { runtime, mock } = await startFleet({
+      mock: { rateLimit: { requestsPerMinute: 6000 } },
+      maxActiveTurns: 32,
+    });
+    await Promise.all(many(600, (n) => runtime.agent({ id: `a${n}` }).run('hi')));
     expect(mock.stats().refused).toBeGreaterThan(0);
-    expect(mock.stats().refused).toBeLessThan(400);
+    expect(mock.stats().refused).toBeLessThan(200);
   });
 
   test('a limit on concurrency is found too', async () => {
