@@ -1,4 +1,6 @@
-// One measured run for the batch scenario: a file through `runBatch`, or as many turns on the bare runtime.
+// One measured run for the batch scenario: a file through `rookery batch`, or as many turns on the bare runtime.
+import { readFileSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
 import { Provider, Runtime } from 'rookery';
 
 export interface BatchRun {
@@ -18,14 +20,30 @@ export interface BatchFigures {
 
 process.on('disconnect', () => process.exit(1));
 const { baseUrl, rows, concurrency, files, text }: BatchRun = JSON.parse(process.argv[2] ?? '');
-const provider = Provider.openaiCompatible({ baseUrl, model: 'mock', timeouts: { firstTokenMs: 3_600_000 } });
 const start = performance.now();
 
 if (files) {
-  const { runBatch } = await import('rookery/batch');
-  await runBatch({ ...files, provider, concurrency, prompt: '{{id}} {{text}}', idColumn: 'id' });
+  const flags = {
+    out: files.out,
+    prompt: '{{id}} {{text}}',
+    'id-column': 'id',
+    concurrency,
+    'base-url': baseUrl,
+    model: 'mock',
+  };
+  process.argv.splice(
+    2,
+    1,
+    'batch',
+    files.input,
+    ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
+  );
+  await import(new URL('cli.js', import.meta.resolve('rookery')).href);
+  if (process.exitCode) process.exit();
 } else {
-  const runtime = await Runtime.start({ provider });
+  // The command's own flags, so that the two differ only by what a batch does.
+  setFlagsFromString('--semi-space-growth-factor=1 --min-semi-space-size=4');
+  const runtime = await Runtime.start({ provider: Provider.openaiCompatible({ baseUrl, model: 'mock' }) });
   const agent = runtime.agent({ id: 'bare' });
   let taken = 0;
   const lane = async (): Promise<void> => {
@@ -36,5 +54,7 @@ if (files) {
 }
 
 const perSecond = rows / ((performance.now() - start) / 1000);
-const figures: BatchFigures = { perSecond, peakMiB: process.resourceUsage().maxRSS / 1024 };
+// Linux only. `resourceUsage().maxRSS` would not do: it starts from the parent's size at the fork.
+const peakKiB = Number(/VmHWM:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))?.[1]);
+const figures: BatchFigures = { perSecond, peakMiB: peakKiB / 1024 };
 process.send?.(figures, () => process.exit(0));

@@ -46,6 +46,8 @@ function openDatabase(path: string): Database.Database {
       if (path) chmodSync(path, 0o600);
     }
     db.exec('COMMIT; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4096');
+    // A checkpoint blocks the event loop on the disk, so they are made rare.
+    db.pragma('wal_autocheckpoint = 16384');
     return db;
   } catch (thrown) {
     db.close();

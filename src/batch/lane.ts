@@ -26,7 +26,8 @@ export class Lane {
     const agent = this.#agent;
     if (systemPrompt !== this.#systemPrompt) agent.update({ systemPrompt });
     this.#systemPrompt = systemPrompt;
-    const turnOptions = { ...this.#turnOptions, ...options, context };
+    const turnOptions = { ...this.#turnOptions, context };
+    if (options) Object.assign(turnOptions, options);
     if (!history?.length) return agent.run(message, turnOptions);
 
     await agent.sessions.delete(SESSION);

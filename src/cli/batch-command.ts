@@ -1,5 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { type BatchEstimate, type BatchSummary, estimateBatch, runBatch } from '../batch/index.js';
 import { firstModelIn } from '../batch/openai-task.js';
 import { Access, type JsonSchema, type Price, type Tool } from '../index.js';
@@ -33,8 +34,15 @@ interface BatchCommandOptions extends ModelOptions {
   dryRun?: boolean;
 }
 
+/**
+ * V8 doubles its young generation for as long as a process works, to over 100 MiB on Node 24, though a batch keeps
+ * nothing. The command owns its process, so it can stop that. The library leaves a host's flags alone.
+ */
+const STEADY_HEAP = '--semi-space-growth-factor=1 --min-semi-space-size=4';
+
 /** `rookery batch`: a file of rows through agents. */
 export async function batchCommand(rows: string, flags: BatchCommandOptions): Promise<void> {
+  setFlagsFromString(STEADY_HEAP);
   const { prompt, out, idColumn, limit, encoding, sheet, temperature, maxOutputTokens, concurrency } = flags;
   await using model = await openProvider(
     { ...flags, model: await modelFor(rows, flags) },
