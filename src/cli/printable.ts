@@ -1,9 +1,7 @@
+import { escaped } from '../protocol/text.js';
+
 /** Controls of text direction count too: they can make a command read as another. */
 const CONTROL = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
-
-function escaped(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-}
 
 /**
  * Text that cannot drive a terminal: control characters are shown as escapes. It works a character at a time, so a

@@ -8,18 +8,6 @@ export function abortable<Value>(work: Promise<Value>, signal: AbortSignal): Pro
   });
 }
 
-/** Whether `work` ends in time. The wait keeps the process alive. */
-export function endsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms, false);
-    const end = (): void => {
-      clearTimeout(timer);
-      resolve(true);
-    };
-    work.then(end, end);
-  });
-}
-
 /** Runs `work` with a signal that follows `outer` and also aborts after `ms`. It never aborts once the work has ended. */
 export async function withDeadline<Value>(
   outer: AbortSignal,

@@ -6,6 +6,11 @@ export function clip(text: string, size: number): string {
   return `${text.slice(0, size).toWellFormed()}\n[Clipped: ${text.length - size} more characters.]`;
 }
 
+/** One UTF-16 unit as JSON would escape it. */
+export function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
 /** Values that `JSON.stringify` would throw on, or silently show as `{}`. */
 function readable(_key: string, value: unknown): unknown {
   if (typeof value === 'bigint') return value.toString();

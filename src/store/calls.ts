@@ -1,3 +1,4 @@
+import { endsWithin } from '../protocol/ends-within.js';
 import { asRookeryError, type ErrorData, RookeryError } from '../protocol/errors.js';
 import { inMiB, LIMITS } from '../protocol/limits.js';
 import type { Store } from '../protocol/store.js';
@@ -31,12 +32,5 @@ export function sliceStart(from: number, length: number): number {
 
 /** Resolves to whether `work` settled before the deadline. Keeps the process alive meanwhile. */
 export function settlesInTime(work: Promise<unknown>): Promise<boolean> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, DEADLINE_MS, false);
-    const settled = (): void => {
-      clearTimeout(timer);
-      resolve(true);
-    };
-    work.then(settled, settled);
-  });
+  return endsWithin(work, DEADLINE_MS);
 }

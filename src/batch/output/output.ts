@@ -4,6 +4,7 @@ import { open, rename, rm } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { asRookeryError, RookeryError } from '../../protocol/errors.js';
 import { invalidOption } from '../../protocol/options.js';
+import { escaped } from '../../protocol/text.js';
 import type { Journal } from '../journal.js';
 import type { BatchOptions } from '../options.js';
 import type { Task } from '../task.js';
@@ -27,7 +28,6 @@ function* inChunks(lines: Iterable<string>): Generator<Buffer> {
 
 /** JSON allows these in a string, but some readers of lines split at them. */
 const LINE_BREAKS = /[\u0085\u2028\u2029]/g;
-const escaped = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 function* jsonLines(journal: Journal, task: Task): Generator<string> {
   for (const row of journal.finished()) yield `${task.line(...row).replace(LINE_BREAKS, escaped)}\n`;

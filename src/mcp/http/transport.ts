@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JSONRPCMessage, JSONRPCRequest, RequestId } from '@modelcontextprotocol/sdk/types.js';
+import { endsWithin } from '../../protocol/ends-within.js';
 import { messageOf } from '../../protocol/errors.js';
 import { Expired, Fault, faultReply, Refused } from '../faults.js';
 import { messagesIn } from '../messages.js';
 import type { Secrets } from '../secrets.js';
 import type { HttpAddress } from '../server.js';
 import type { ServerTransport } from '../session.js';
-import { endsWithin } from '../waits.js';
 import { type Bookmark, isEventStream, readEvents, readText } from './bodies.js';
 import { Endpoint, type HttpRequest } from './endpoint.js';
 

@@ -2,12 +2,12 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { endsWithin } from '../../protocol/ends-within.js';
 import { killTree } from '../../tools/child-processes.js';
 import { faultReply, Refused, TooLarge } from '../faults.js';
 import { messagesIn } from '../messages.js';
 import type { StdioAddress } from '../server.js';
 import type { ServerTransport } from '../session.js';
-import { endsWithin } from '../waits.js';
 import { lineReader } from './lines.js';
 import type { Reaper } from './reaper.js';
 
