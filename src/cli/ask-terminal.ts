@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import pLimit from 'p-limit';
 import type { Approval, Decision, OnApproval } from '../index.js';
-import { printable } from './printable.js';
+import { printable } from '../protocol/printable.js';
 
 const ANSWERS: Record<string, Decision> = { y: 'approve', yes: 'approve', a: 'always', always: 'always' };
 

@@ -6,10 +6,10 @@ import { firstModelIn } from '../batch/openai-task.js';
 import { Access, type JsonSchema, type Price, type Tool } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { isObject } from '../protocol/options.js';
+import { printable } from '../protocol/printable.js';
 import { count, dollars, duration, ProgressPrinter, spending } from './batch-progress.js';
 import { EXIT, reportFailure } from './exit.js';
 import { badUsage, type ModelOptions, openProvider } from './model-options.js';
-import { printable } from './printable.js';
 
 interface BatchCommandOptions extends ModelOptions {
   prompt?: string;

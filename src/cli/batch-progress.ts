@@ -1,6 +1,6 @@
 import { SingleBar } from 'cli-progress';
 import type { BatchProgress } from '../batch/index.js';
-import { printable } from './printable.js';
+import { printable } from '../protocol/printable.js';
 
 const PLAIN_LINE_EVERY_MS = 5000;
 const RATE_WINDOW_MS = 30_000;

@@ -1,5 +1,5 @@
 import { asRookeryError, type ErrorCode } from '../protocol/errors.js';
-import { printable } from './printable.js';
+import { printable } from '../protocol/printable.js';
 
 export const EXIT = { success: 0, failure: 1, badUsage: 2 } as const;
 

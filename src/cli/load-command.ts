@@ -11,10 +11,10 @@ import {
   sweep,
 } from '../load/index.js';
 import { asRookeryError } from '../protocol/errors.js';
+import { printable } from '../protocol/printable.js';
 import { EXIT } from './exit.js';
 import { type PromptsFlags, readPrompts } from './load-prompts.js';
 import { badUsage, type ModelOptions, openProvider } from './model-options.js';
-import { printable } from './printable.js';
 
 /** When stderr is a log, one line of progress in this many is kept. */
 const LOG_EVERY = 10;

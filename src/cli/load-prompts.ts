@@ -6,7 +6,7 @@ import { badInput, type Reading } from '../batch/input/source.js';
 import { readText } from '../batch/input/text.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { inMiB } from '../protocol/limits.js';
-import { printable } from './printable.js';
+import { printable } from '../protocol/printable.js';
 
 /** Prompts are held in memory, so that no request waits for the disk. */
 const MAX_SIZE = 256 * 2 ** 20;

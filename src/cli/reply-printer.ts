@@ -1,6 +1,6 @@
 import type { TurnEvent } from '../index.js';
 import { RookeryError } from '../protocol/errors.js';
-import { printable } from './printable.js';
+import { printable } from '../protocol/printable.js';
 
 /** Streams a turn's text to stdout, and its progress to stderr. */
 export class ReplyPrinter {

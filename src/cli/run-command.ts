@@ -3,11 +3,11 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { Access, Harness, RookeryError, type Tier, type Turn, Workspace } from '../index.js';
+import { printable } from '../protocol/printable.js';
 import { checkMessageSize } from '../supervisor/content.js';
 import { checkSessionId } from '../supervisor/ids.js';
 import { askTerminal } from './ask-terminal.js';
 import { badUsage, type ModelOptions, openProvider } from './model-options.js';
-import { printable } from './printable.js';
 import { ReplyPrinter } from './reply-printer.js';
 
 interface RunOptions extends ModelOptions {

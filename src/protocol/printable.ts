@@ -1,4 +1,4 @@
-import { escaped } from '../protocol/text.js';
+import { escaped } from './text.js';
 
 /** Controls of text direction count too: they can make a command read as another. */
 const CONTROL = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
