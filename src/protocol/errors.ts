@@ -32,6 +32,7 @@ export type ErrorCode =
   | 'INVALID_INPUT'
   | 'OUTPUT_CONFLICT'
   | 'MCP_FAILED'
+  | 'MISSING_PACKAGE'
   | 'INTERNAL';
 
 export interface ErrorDetails {

@@ -2,7 +2,7 @@ import type * as Otel from '@opentelemetry/api';
 import type { AttemptReport } from '../protocol/attempt.js';
 import { RookeryError } from '../protocol/errors.js';
 import type { Message, ToolCall } from '../protocol/message.js';
-import { invalidOption } from '../protocol/options.js';
+import { importPeer } from '../protocol/peer.js';
 import type { ToolResult } from '../protocol/tool.js';
 import type { Usage } from '../protocol/usage.js';
 import type { TurnInfo } from './event-bus.js';
@@ -28,9 +28,11 @@ export class Telemetry {
   }
 
   static async load(options: TelemetryOptions | true): Promise<Telemetry> {
-    const api = await import('@opentelemetry/api').catch(() => {
-      throw invalidOption('Runtime.start', `'telemetry' needs a package. Run: npm install @opentelemetry/api`);
-    });
+    const api = await importPeer(
+      "Runtime.start: 'telemetry'",
+      '@opentelemetry/api',
+      () => import('@opentelemetry/api'),
+    );
     return new Telemetry(api, options === true ? {} : options);
   }
 }

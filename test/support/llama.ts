@@ -1,19 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { freePort } from './free-port.js';
 
 /** Seeded random weights: its text is nonsense, but frames, usage, tool calls and errors are the server's own. */
 const MODEL = fileURLToPath(new URL('../fixtures/tiny.gguf', import.meta.url));
-
-async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
-  return port;
-}
 
 /** Starts `llama-server` from PATH, with two slots that share `contextTokens`. `scripts/tool.sh llama` installs it. */
 export async function startLlama({ contextTokens = 8192 } = {}) {
