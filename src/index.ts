@@ -35,6 +35,8 @@ export type { CustomReply, Generate, GenerateContext } from './supervisor/provid
 export type { ApiKey } from './supervisor/providers/keyring.js';
 export { Provider } from './supervisor/providers/provider.js';
 export type { AzureOptions, CustomOptions, ProviderOptions } from './supervisor/providers/provider-options.js';
+export type { BrowserEvent } from './supervisor/response/browser-event.js';
+export type { ResponseOptions } from './supervisor/response/options.js';
 export type { Retention } from './supervisor/retention.js';
 export { type CloseOptions, type RemoveOptions, Runtime } from './supervisor/runtime.js';
 export type { RuntimeOptions } from './supervisor/runtime-options.js';

@@ -1,5 +1,8 @@
 import { RookeryError } from '../protocol/errors.js';
+import { invalidOption } from '../protocol/options.js';
 import type { TurnJob } from './mail/turn-job.js';
+import { checkResponseOptions, type ResponseOptions } from './response/options.js';
+import { respond } from './response/response.js';
 import { EventStream } from './turn-events.js';
 import type { Outcome, TurnEvent } from './turn-options.js';
 
@@ -14,6 +17,7 @@ export class Turn<Output = unknown> implements AsyncIterable<TurnEvent<Output>> 
   readonly outcome: Promise<Outcome<Output>>;
   readonly #job: TurnJob;
   readonly #events = new EventStream(this);
+  #hasReader = false;
 
   /** @internal */
   constructor(job: TurnJob) {
@@ -25,7 +29,18 @@ export class Turn<Output = unknown> implements AsyncIterable<TurnEvent<Output>> 
   }
 
   [Symbol.asyncIterator](): AsyncIterator<TurnEvent<Output>, undefined> {
+    this.#hasReader = true;
     return this.#events as AsyncIterator<TurnEvent<Output>, undefined>;
+  }
+
+  /** Streams the turn to a browser, in place of a loop over it. A browser that disconnects cancels the turn. */
+  toResponse(options: ResponseOptions = {}): Response {
+    checkResponseOptions(options);
+    if (this.#hasReader)
+      throw invalidOption('turn.toResponse', `the turn's events already have a reader. Use 'onProgress' for a second.`);
+    const response = respond(this.#job, this.#events, options);
+    this.#hasReader = true;
+    return response;
   }
 
   /** Ends the turn with `CANCELLED`, unless it has its outcome already. */

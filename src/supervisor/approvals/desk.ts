@@ -4,15 +4,8 @@ import { type EventBus, warn } from '../event-bus.js';
 import type { AgentRecord } from '../registry.js';
 import type { Tool } from '../tools/tool.js';
 import type { ToolRun } from '../tools/tool-run.js';
-import { type Approval, DECISIONS, type Decider, type Decision, type OnApproval } from './approval.js';
+import { type Approval, DECISIONS, DENIALS, type Decider, type Decision, type OnApproval } from './approval.js';
 import { audit } from './audit.js';
-
-const DENIALS: Record<Decider, string> = {
-  host: 'approval was denied, so the call was not run. Do not try it again unless you are asked to.',
-  timeout: 'nobody gave approval in time, which counts as denied, so the call was not run.',
-  'turn-ended': 'the turn ended while the call waited for approval, so it was not run.',
-  close: 'approval was denied because the runtime is closing, so the call was not run.',
-};
 
 interface Parked {
   /** What an approval of `always` covers. Another tool may have the same name. */
