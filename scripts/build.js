@@ -3,6 +3,10 @@ import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 
+const subpaths = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).exports).flatMap(
+  (path) => /^\.\/(\w+)$/.exec(path)?.[1] ?? [],
+);
+
 const common = {
   bundle: true,
   splitting: true,
@@ -19,10 +23,8 @@ await Promise.all([
     ...common,
     entryPoints: {
       index: 'src/index.ts',
-      testing: 'src/testing/index.ts',
-      load: 'src/load/index.ts',
-      batch: 'src/batch/index.ts',
       cli: 'src/cli/main.ts',
+      ...Object.fromEntries(subpaths.map((name) => [name, `src/${name}/index.ts`])),
     },
     outdir: 'dist',
   }),

@@ -21,6 +21,7 @@ for source in "$scratch"/rookery-*.tgz "git+file://$repository"; do
   node support-tickets/fleet.js
   npx rookery run 'Hello.' --mock
   # The published types must compile with only the package's own dependencies.
-  printf "export * as %s from '%s';\n" core rookery testing rookery/testing batch rookery/batch load rookery/load >types.ts
+  node -p 'Object.entries(require("rookery/package.json").exports).filter(([, files]) => files.types)
+    .map(([path], at) => `export * as part${at} from "rookery${path.slice(1)}";`).join("\n")' >types.ts
   "$repository/node_modules/.bin/tsc" --noEmit --strict --module nodenext --lib es2023,esnext.disposable --types node types.ts
 done

@@ -22,7 +22,7 @@ export type { Page, SessionInfo, Store, TranscriptSlice } from './protocol/store
 export type { Effect } from './protocol/tool.js';
 export type { Step } from './protocol/turn.js';
 export type { Price, Usage } from './protocol/usage.js';
-export type { Agent } from './supervisor/agent.js';
+export type { Agent, AgentInfo } from './supervisor/agent.js';
 export type { AgentOptions, AgentSettings, Domain, SubagentOptions, ToolGroup } from './supervisor/agent-options.js';
 export type { Approval, Decision, OnApproval } from './supervisor/approvals/approval.js';
 export type { Approvals } from './supervisor/approvals/approvals.js';
@@ -30,6 +30,22 @@ export type { AuditEntry } from './supervisor/approvals/audit.js';
 export type { ImageDataPart, MessageInput } from './supervisor/content.js';
 export type { EventBus, RuntimeEvents, TurnEnded, TurnInfo } from './supervisor/event-bus.js';
 export { Harness, type HarnessOptions } from './supervisor/harness.js';
+export type {
+  AgentOption,
+  Equip,
+  EquipContext,
+  Module,
+  ModuleContext,
+  ModuleHost,
+  ModuleOptions,
+  Supply,
+} from './supervisor/modules/module.js';
+export {
+  type Operation,
+  type OperationCall,
+  type OperationOptions,
+  operation,
+} from './supervisor/modules/operation.js';
 export type { ListOptions } from './supervisor/paging.js';
 export type { CustomReply, Generate, GenerateContext } from './supervisor/providers/custom-model.js';
 export type { ApiKey } from './supervisor/providers/keyring.js';

@@ -8,7 +8,8 @@ const FLOORS = [
   ['turn', 'tools', 'mcp', 'skills'],
   ['supervisor', 'shard'],
   ['index.js', 'index.ts'],
-  ['batch', 'load', 'testing'],
+  ['batch', 'load', 'testing', 'operations', 'cron', 'channels', 'memory', 'search', 'managed', 'postgres', 'cluster'],
+  ['server', 'tui', 'config'],
   ['cli'],
 ];
 

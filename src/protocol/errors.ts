@@ -33,6 +33,8 @@ export type ErrorCode =
   | 'OUTPUT_CONFLICT'
   | 'MCP_FAILED'
   | 'MISSING_PACKAGE'
+  | 'BACKEND_UNAVAILABLE'
+  | 'MODULE_FAILED'
   | 'INTERNAL';
 
 export interface ErrorDetails {

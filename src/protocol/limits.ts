@@ -5,6 +5,8 @@ export const LIMITS = {
   messageSize: 32 * MiB,
   systemPromptSize: 8 * MiB,
   sessionIdLength: 512,
+  /** How many of the turn ids that callers chose a session remembers. */
+  namedTurns: 1000,
   /** A longer tool result is clipped. */
   toolResultSize: 2 * MiB,
   /** What one turn loads of a session. */

@@ -1,10 +1,13 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { RookeryError } from './errors.js';
+import type { JsonSchema } from './model.js';
 
 /** What an option must be. `expected` completes the sentence "… must be". */
 export interface Rule {
   readonly expected: string;
   readonly required?: true;
+  /** For editors and clients. It may allow more than `test` does, and never less. */
+  readonly schema: JsonSchema;
   test(value: unknown): boolean;
 }
 
@@ -26,51 +29,94 @@ function isJson(value: unknown): boolean {
   }
 }
 
-export function rule(expected: string, test: (value: unknown) => boolean): Rule {
-  return { expected, test };
+export function rule(expected: string, test: (value: unknown) => boolean, schema: JsonSchema = {}): Rule {
+  return { expected, test, schema };
 }
 
 export function required(optional: Rule): Rule {
   return { ...optional, required: true };
 }
 
+/** Says in its schema what an option is for. */
+export function about(description: string, plain: Rule): Rule {
+  return { ...plain, schema: { description, ...plain.schema } };
+}
+
+export function either(...rules: Rule[]): Rule {
+  return rule(rules.map(({ expected }) => expected).join(', or '), (value) => rules.some(({ test }) => test(value)), {
+    anyOf: rules.map(({ schema }) => schema),
+  });
+}
+
+function range(kind: 'integer' | 'number', minimum: number, maximum: number | undefined, unit = ''): Rule {
+  const isOfKind = kind === 'integer' ? Number.isSafeInteger : Number.isFinite;
+  return rule(
+    `a ${kind === 'integer' ? 'whole ' : ''}number${unit} from ${minimum}${maximum === undefined ? '' : ` to ${maximum}`}`,
+    (value) => isOfKind(value) && (value as number) >= minimum && (value as number) <= (maximum ?? Infinity),
+    { type: kind, minimum, ...(maximum !== undefined && { maximum }) },
+  );
+}
+
 export const is = {
   anything: rule('anything', () => true),
-  boolean: rule('true or false', (value) => typeof value === 'boolean'),
-  string: rule('a string', (value) => typeof value === 'string'),
-  text: rule('a string that is not blank', (value) => typeof value === 'string' && value.trim() !== ''),
+  boolean: rule('true or false', (value) => typeof value === 'boolean', { type: 'boolean' }),
+  string: rule('a string', (value) => typeof value === 'string', { type: 'string' }),
+  text: rule('a string that is not blank', (value) => typeof value === 'string' && value.trim() !== '', {
+    type: 'string',
+  }),
   function: rule('a function', (value) => typeof value === 'function'),
-  object: rule('an object', isObject),
-  jsonObject: rule('an object that JSON can hold', (value) => isObject(value) && isJson(value)),
+  object: rule('an object', isObject, { type: 'object' }),
+  false: rule('false', (value) => value === false, { const: false }),
+  jsonObject: rule('an object that JSON can hold', (value) => isObject(value) && isJson(value), { type: 'object' }),
   stringMap: rule(
     'an object of strings',
     (value) => isObject(value) && Object.values(value).every((entry) => typeof entry === 'string'),
+    { type: 'object', additionalProperties: { type: 'string' } },
   ),
   signal: rule('an AbortSignal', (value) => value instanceof AbortSignal),
   limit: rule(
     'a whole number from 1, or Infinity',
     (value) => value === Infinity || (Number.isInteger(value) && (value as number) >= 1),
+    { type: 'number', minimum: 1 },
   ),
-  integer: (min: number, max = Number.MAX_SAFE_INTEGER): Rule =>
-    rule(
-      `a whole number from ${min}${max === Number.MAX_SAFE_INTEGER ? '' : ` to ${max}`}`,
-      (value) => Number.isInteger(value) && (value as number) >= min && (value as number) <= max,
-    ),
-  number: (min: number, max = Number.MAX_VALUE): Rule =>
-    rule(
-      `a number from ${min}${max === Number.MAX_VALUE ? '' : ` to ${max}`}`,
-      (value) => typeof value === 'number' && value >= min && value <= max,
-    ),
-  delay: (min = 1): Rule =>
-    rule(
-      `a number of milliseconds from ${min} to ${MAX_DELAY_MS}`,
-      (value) => typeof value === 'number' && value >= min && value <= MAX_DELAY_MS,
-    ),
+  integer: (min: number, max?: number): Rule => range('integer', min, max),
+  number: (min: number, max?: number): Rule => range('number', min, max),
+  delay: (min = 1): Rule => range('number', min, MAX_DELAY_MS, ' of milliseconds'),
   oneOf: (...choices: string[]): Rule =>
-    rule(choices.map((choice) => `'${choice}'`).join(' or '), (value) => choices.includes(value as string)),
+    rule(choices.map((choice) => `'${choice}'`).join(' or '), (value) => choices.includes(value as string), {
+      type: 'string',
+      enum: choices,
+    }),
   arrayOf: (item: Rule): Rule =>
-    rule(`an array, each item ${item.expected}`, (value) => Array.isArray(value) && Array.from(value).every(item.test)),
+    rule(
+      `an array, each item ${item.expected}`,
+      (value) => Array.isArray(value) && Array.from(value).every(item.test),
+      {
+        type: 'array',
+        items: item.schema,
+      },
+    ),
+  mapOf: (entry: Rule): Rule =>
+    rule(
+      `an object, each value ${entry.expected}`,
+      (value) => isObject(value) && Object.values(value).every(entry.test),
+      {
+        type: 'object',
+        additionalProperties: entry.schema,
+      },
+    ),
 };
+
+/** The JSON Schema of an object that has these options and no others. */
+export function objectSchema<Options>(rules: Rules<Options>): JsonSchema {
+  const entries = Object.entries<Rule>(rules);
+  return {
+    type: 'object',
+    properties: Object.fromEntries(entries.map(([name, { schema }]) => [name, schema])),
+    required: entries.filter(([, { required }]) => required).map(([name]) => name),
+    additionalProperties: false,
+  };
+}
 
 export function invalidOption(where: string, problem: string): RookeryError {
   return new RookeryError('INVALID_OPTION', `${where}: ${problem}`);
@@ -84,13 +130,13 @@ function describe(value: unknown): string {
   return String(value);
 }
 
-function unknownOption(where: string, name: string, known: string[]): RookeryError {
-  const nearest = closest(name, known);
-  const hint =
-    distance(name, nearest) <= Math.min(3, name.length / 2)
-      ? `Did you mean '${nearest}'?`
-      : `The options are ${known.join(', ')}.`;
-  return invalidOption(where, `unknown option '${name}'. ${hint}`);
+/** What to say after a name that is none of `known`. */
+export function hintFor(name: string, known: readonly string[], kind = 'options'): string {
+  if (known.length === 0) return `There are no ${kind}.`;
+  const nearest = closest(name.slice(0, 256), known);
+  return distance(name.slice(0, 256), nearest) <= Math.min(3, name.length / 2)
+    ? `Did you mean '${nearest}'?`
+    : `The ${kind} are ${known.join(', ')}.`;
 }
 
 /** Makes a check that throws `INVALID_OPTION`, naming the option. An option set to `undefined` counts as not set. */
@@ -102,7 +148,7 @@ export function optionChecker<Options>(where: string, rules: Rules<Options>): (o
     for (const name in options) {
       const value = options[name];
       const found = byName.get(name);
-      if (!found) throw unknownOption(where, name, [...byName.keys()]);
+      if (!found) throw invalidOption(where, `unknown option '${name}'. ${hintFor(name, [...byName.keys()])}`);
       if (value !== undefined && !found.test(value)) {
         throw invalidOption(where, `'${name}' must be ${found.expected}, not ${describe(value)}.`);
       }
@@ -116,8 +162,9 @@ export function optionChecker<Options>(where: string, rules: Rules<Options>): (o
 /** The rule for an option that is itself an object of options. A mistake inside it throws, with its own name. */
 export function nested<Options>(where: string, rules: Rules<Options>): Rule {
   const check = optionChecker(where, rules);
-  return rule('an object', (value) => {
+  const test = (value: unknown): boolean => {
     if (isObject(value)) check(value);
     return isObject(value);
-  });
+  };
+  return rule('an object', test, objectSchema(rules));
 }

@@ -18,6 +18,10 @@ export interface TranscriptRecord {
   compacted?: Message[] | undefined;
   /** The number of the latest record with `compacted`, which is where a turn starts to read. */
   windowStart?: number | undefined;
+  /** Set for a turn whose caller chose its id: a hash of what was asked. */
+  digest?: string | undefined;
+  /** Set with `compacted`: the latest such turns before this record, each with the number of its last record. */
+  namedTurns?: [id: string, seq: number][] | undefined;
 }
 
 export function encodeRecord(record: TranscriptRecord): string {

@@ -41,6 +41,8 @@ export interface TurnReport {
   reply: string;
   steps: Step[];
   usage: Usage;
+  /** It had ended before it was sent this time, so its usage has been counted. */
+  isReplay?: true;
 }
 
 /** `step` numbers a turn's model calls from 0. */
@@ -83,6 +85,8 @@ export interface TurnOrder {
   streamed: boolean;
   steerable: boolean;
   output?: { schema: JsonSchema; maxRepairs: number };
+  /** The caller chose its id, so it may have run before. */
+  isNamed?: true;
   /** Every request needs a permit. */
   budgeted?: true;
   timeChunks?: true;

@@ -5,6 +5,7 @@ import { decodeRecord, encodeRecord, type TranscriptRecord } from '../protocol/r
 import type { Store } from '../protocol/store.js';
 import type { TurnOrder } from '../protocol/turn.js';
 import type { Journal } from '../turn/context.js';
+import { checkRepeat, digestOf, type NamedTurns, withNamedTurns } from './named-turns.js';
 
 const CACHE_SIZE = 8 * 2 ** 20;
 
@@ -22,6 +23,7 @@ interface Transcript {
   length: number;
   windowStart: number | undefined;
   uncounted: number | undefined;
+  namedTurns: NamedTurns | undefined;
   size: number;
   /** The text of the last record. No two records are alike, so it tells whether a cached copy still holds. */
   tail: string | undefined;
@@ -32,6 +34,7 @@ const EMPTY: Transcript = {
   length: 0,
   windowStart: undefined,
   uncounted: undefined,
+  namedTurns: undefined,
   size: 0,
   tail: undefined,
 };
@@ -66,7 +69,9 @@ export class TurnJournal implements Journal {
   }
 
   async commit(record: TranscriptRecord): Promise<void> {
-    const { length, windowStart } = this.transcript;
+    const { length, windowStart, namedTurns } = this.transcript;
+    if (this.#order.isNamed) record.digest = digestOf(this.#order);
+    if (record.compacted && namedTurns) record.namedTurns = [...namedTurns];
     record.windowStart = record.compacted ? length : windowStart;
     const text = encodeRecord(record);
     if (!(await this.#append(length, text))) throw new SessionConflict(this.#order);
@@ -84,6 +89,7 @@ export class TurnJournal implements Journal {
       windowStart: records.at(-1)?.windowStart,
       uncounted:
         records.findLast((record) => record.progress && !record.refused)?.progress?.uncounted ?? known.uncounted,
+      namedTurns: withNamedTurns(known.namedTurns, records, known.length),
       size: texts.slice(Math.max(from, 0)).reduce((sum, text) => sum + text.length, size),
       tail: texts.at(-1),
     };
@@ -112,8 +118,22 @@ export class SessionCache {
     return new TurnJournal(order, append, known, texts);
   }
 
-  /** The store always has the last word: a cached copy only saves reading and parsing what has not changed. */
+  /** Its `latest` is this turn's last commit, however long ago a turn with this id made it. */
   async load(order: TurnOrder): Promise<TurnJournal> {
+    const journal = await this.#read(order);
+    const seq = order.isNamed && journal.transcript.namedTurns?.get(order.id);
+    if (seq === undefined) return journal;
+    if (!journal.latest) {
+      const [text] = (await this.#store.read(order.agentId, order.sessionId, seq, 1)).records;
+      if (text === undefined) throw new SessionConflict(order);
+      journal.latest = decodeRecord(text);
+    }
+    checkRepeat(order, journal.latest, seq === journal.transcript.length - 1);
+    return journal;
+  }
+
+  /** The store always has the last word: a cached copy only saves reading and parsing what has not changed. */
+  async #read(order: TurnOrder): Promise<TurnJournal> {
     const { agentId, sessionId } = order;
     const cached = this.#cache.get(cacheKey(order));
     if (cached) {

@@ -57,13 +57,14 @@ export class ShardTurn implements TurnContext {
           journal = order.session === 'new' && !isRerun ? sessions.create(order) : await this.#load(sessions, isRerun);
         }
 
-        if (isRerun && !journal.latest?.ending) {
+        const hadEnded = journal.latest?.ending !== undefined;
+        if (isRerun && !hadEnded) {
           const reason = conflicts ? 'The session was changed elsewhere.' : 'The worker running this turn crashed.';
           this.emit({ type: 'retry', step: journal.latest?.progress?.steps.length ?? 0, reason });
         }
         const result = await runTurn(this, journal);
         if (order.session === 'stored') sessions.keep(order, journal);
-        return result;
+        return hadEnded && !carried?.hasCrashed ? this.#replay(result, isRerun) : result;
       } catch (thrown) {
         // With nothing committed, no `write` tool has run, so the turn can take its place after the other writer.
         if (thrown instanceof SessionConflict && !journal?.latest && conflicts < MAX_CONFLICTS) {
@@ -101,6 +102,13 @@ export class ShardTurn implements TurnContext {
 
   ask<T extends Topic>(topic: T, value: Questions[T]['ask']): Promise<Questions[T]['answer']> {
     return this.#link.ask(this.#key, topic, value, this.cancellation) as Promise<Questions[T]['answer']>;
+  }
+
+  /** A reader gets the stored reply as one piece of text, in place of any that this run gave before it lost its place. */
+  #replay(stored: TurnReport, isRerun: boolean): TurnReport {
+    if (isRerun) this.emit({ type: 'retry', step: 0, reason: 'The turn was finished elsewhere.' });
+    if (stored.reply) this.emit({ type: 'text', step: stored.steps.length - 1, text: stored.reply });
+    return { ...stored, isReplay: true };
   }
 
   /** A turn that has stored nothing has nothing to close, so it need not wait for a slow store to be cancelled. */

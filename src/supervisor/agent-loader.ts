@@ -38,7 +38,7 @@ export class AgentLoader {
     this.#outdated.delete(id);
     let options: unknown;
     try {
-      options = await this.#resolveAgent?.(id);
+      options = (await this.#resolveAgent?.(id)) ?? (await this.#fleet.modules.resolveAgent(id));
     } catch (thrown) {
       throw asRookeryError(thrown, 'RESOLVE_FAILED', `'resolveAgent' threw for '${id}'`);
     }

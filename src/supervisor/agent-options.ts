@@ -1,10 +1,11 @@
 import { type Access, isAccess } from '../access/access.js';
 import { isMcpServers, type McpServer } from '../mcp/server.js';
-import { is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
+import { either, is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
 import { isJail, type JailOptions } from '../tools/shell/options.js';
 import { isWeb, type WebOptions } from '../tools/web/options.js';
 import type { OnApproval } from './approvals/approval.js';
-import { checkAgentId } from './ids.js';
+import { isAgentId } from './ids.js';
+import type { ModuleOptions } from './modules/module.js';
 import { FILTER_RULES, type ToolFilter } from './policy.js';
 import type { Provider } from './providers/provider.js';
 import { isProvider } from './providers/provider-options.js';
@@ -39,7 +40,8 @@ export interface CommonSettings extends Reach, ToolFilter {
   model?: string | undefined;
   /** Default: `Access.readonly()`. */
   access?: Access | undefined;
-  tools?: readonly Tool[] | undefined;
+  /** A string names a tool of a module. */
+  tools?: readonly (Tool | string)[] | undefined;
   /** Model calls in one turn. Default: 50. */
   maxSteps?: number | undefined;
   /** The delegates that it can hand work to. */
@@ -53,8 +55,8 @@ export interface SubagentOptions extends CommonSettings {
   description?: string | undefined;
 }
 
-/** What `agent.update` can change. */
-export interface AgentSettings extends CommonSettings {
+/** An agent's settings, but for those that modules add. */
+export interface CoreSettings extends CommonSettings {
   /** The folder that the agent works in. Rookery never deletes it. */
   actionDir?: string | undefined;
   /** `sandboxed`, the default, jails `shell`. `none` does not. `readonly` removes every tool that writes or executes. */
@@ -84,29 +86,27 @@ export interface AgentSettings extends CommonSettings {
   budget?: Budget | undefined;
 }
 
+/** What `agent.update` can change. */
+export interface AgentSettings extends CoreSettings, ModuleOptions {}
+
 export interface AgentOptions extends AgentSettings {
   /** `^[a-z0-9][a-z0-9_-]{0,63}$` */
   id: string;
 }
-
-const agentId = rule("an agent's id", (id) => {
-  checkAgentId(id);
-  return true;
-});
 
 const COMMON_RULES: Rules<CommonSettings> = {
   systemPrompt: is.string,
   provider: isProvider,
   model: is.text,
   access: isAccess,
-  tools: is.arrayOf(isTool),
+  tools: is.arrayOf(either(isTool, rule(`the name of a module's tool`, is.text.test))),
   maxSteps: is.integer(1),
   subagents: is.arrayOf(is.object),
   ...REACH_RULES,
   ...FILTER_RULES,
 };
 
-export const SETTINGS_RULES: Rules<AgentSettings> = {
+export const SETTINGS_RULES: Rules<CoreSettings> = {
   ...COMMON_RULES,
   actionDir: is.text,
   sandbox: is.oneOf('none', 'readonly', 'sandboxed'),
@@ -115,7 +115,7 @@ export const SETTINGS_RULES: Rules<AgentSettings> = {
   mcp: isMcpServers,
   skillsDir: is.text,
   includeUserSkills: is.boolean,
-  peers: is.arrayOf(agentId),
+  peers: is.arrayOf(isAgentId),
   onApproval: is.function,
   concurrency: is.limit,
   mailboxSize: is.limit,
@@ -124,10 +124,8 @@ export const SETTINGS_RULES: Rules<AgentSettings> = {
   budget: isBudget,
 };
 
-export const checkAgentOptions = optionChecker<AgentOptions>('The agent', { id: is.anything, ...SETTINGS_RULES });
-export const checkChanges = optionChecker<AgentSettings>('agent.update', SETTINGS_RULES);
 export const checkSubagent = optionChecker<SubagentOptions>('A sub-agent', {
-  id: required(agentId),
+  id: required(isAgentId),
   description: is.string,
   ...COMMON_RULES,
 });

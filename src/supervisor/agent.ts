@@ -1,3 +1,4 @@
+import type { Tier } from '../access/access.js';
 import type { AgentSettings } from './agent-options.js';
 import { Approvals } from './approvals/approvals.js';
 import type { MessageInput } from './content.js';
@@ -11,6 +12,22 @@ import type { Schema } from './tools/schema.js';
 import { hostCalls } from './tools/tool-run.js';
 import { Turn } from './turn.js';
 import type { Outcome, OutputOf, TurnOptions } from './turn-options.js';
+
+/** What an agent is, and is doing. It holds no secret. */
+export interface AgentInfo {
+  id: string;
+  /** Its provider's name. */
+  provider: string;
+  model: string;
+  access: Tier;
+  systemPrompt: string | undefined;
+  /** The names of the tools that it was given, which leaves out the built-in ones and those of MCP servers. */
+  tools: string[];
+  maxSteps: number;
+  /** Turns that have started, parked ones included. */
+  activeTurns: number;
+  queuedTurns: number;
+}
 
 /** A handle on one agent. Once that agent is removed, the handle fails with `AGENT_REMOVED`, even if its id is reused. */
 export class Agent implements AsyncDisposable {
@@ -46,6 +63,22 @@ export class Agent implements AsyncDisposable {
 
   get approvals(): Approvals {
     return new Approvals(this.#fleet, this.#record);
+  }
+
+  describe(): AgentInfo {
+    const { settings, mailbox } = this.#record;
+    const { provider, model = provider.model, access, systemPrompt, tools, maxSteps } = settings;
+    return {
+      id: this.id,
+      provider: provider.name,
+      model,
+      access: access.tier,
+      systemPrompt,
+      tools: tools.list.map(({ name }) => name),
+      maxSteps,
+      activeTurns: mailbox?.activeTurns ?? 0,
+      queuedTurns: mailbox?.waiting ?? 0,
+    };
   }
 
   /** Runs one turn. Every failure, a bad option included, is a rejection. */

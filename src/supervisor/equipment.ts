@@ -2,11 +2,13 @@ import type { Equipment, Holder } from '../protocol/builtin.js';
 import { asRookeryError, type RookeryError } from '../protocol/errors.js';
 import { deferred } from './deferred.js';
 import type { Errand, TurnJob } from './mail/turn-job.js';
+import type { Supply } from './modules/module.js';
 import type { Outfit } from './outfit.js';
 import { messaging } from './peers/tools.js';
 import { permits } from './policy.js';
 import type { Kit, Settings } from './settings.js';
 import { fromBuiltin } from './tools/builtin.js';
+import type { Tool } from './tools/tool.js';
 import { Toolbox } from './tools/toolbox.js';
 
 /** A subsystem's code is loaded by the first turn that needs it. Later turns skip even the module cache. */
@@ -41,20 +43,35 @@ function* supplies(
   }
 }
 
+function moduleSupplies({ additions, domains, options }: Outfit, job: TurnJob, signal: AbortSignal): Promise<Supply>[] {
+  const isReadonly =
+    options.sandbox === 'readonly' ||
+    [job, job.principal].some(
+      ({ request, lineage }) => request.options.access?.tier === 'readonly' || lineage?.highestTier === 'readonly',
+    );
+  return additions
+    .filter(({ domain }) => !domain || domains.includes(domain))
+    .map(({ equip }) => equip({ agentId: job.agent.id, isReadonly, signal }));
+}
+
 /** Turns that come to the same kit share it, and so share one definition on each shard. */
 const lastKits = new WeakMap<Settings, Kit>();
 
 async function assemble(job: TurnJob, signal: AbortSignal): Promise<Kit> {
   const { settings, policy } = job;
   const { outfit, provider } = settings;
-  const supplied = outfit ? await Promise.all(supplies(outfit, job.fleet.holderOf(job.agent), signal)) : [];
+  const [supplied, added] = await Promise.all([
+    Promise.all(outfit ? supplies(outfit, job.fleet.holderOf(job.agent), signal) : []),
+    Promise.all(outfit ? moduleSupplies(outfit, job, signal) : []),
+  ]);
   const parts = [
     ...supplied.map(({ tools, prompt }) => ({ tools: tools.map(fromBuiltin), prompt })),
+    ...added,
     ...messaging(job),
   ];
 
   // The host's own tool wins a name.
-  const offered = new Map(settings.tools.list.map((tool) => [tool.name, tool]));
+  const offered = new Map<string, Tool>(settings.tools.list.map((tool) => [tool.name, tool]));
   const prompts = [settings.systemPrompt];
   for (const { tools, prompt } of parts) {
     const added = tools.filter((tool) => !offered.has(tool.name) && permits(policy, tool));

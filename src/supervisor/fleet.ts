@@ -3,7 +3,7 @@ import { invalidOption } from '../protocol/options.js';
 import type { Store } from '../protocol/store.js';
 import { Agent } from './agent.js';
 import { AgentLoader } from './agent-loader.js';
-import { type AgentOptions, type AgentSettings, checkAgentOptions } from './agent-options.js';
+import type { AgentOptions, AgentSettings } from './agent-options.js';
 import { ApprovalDesk } from './approvals/desk.js';
 import { deferred, ignore } from './deferred.js';
 import { EventBus } from './event-bus.js';
@@ -11,7 +11,10 @@ import { AgentHolder, RuntimeServices } from './holder.js';
 import { checkAgentId } from './ids.js';
 import { Scheduler } from './mail/scheduler.js';
 import type { TurnJob } from './mail/turn-job.js';
+import { openModuleWorkspace } from './modules/module-store.js';
+import { Modules } from './modules/modules.js';
 import { Waits } from './peers/waits.js';
+import type { Provider } from './providers/provider.js';
 import { type AgentRecord, agentRemoved, Registry } from './registry.js';
 import { Reporter } from './reporter.js';
 import { RetentionSweeper } from './retention.js';
@@ -44,6 +47,8 @@ export class Fleet {
   readonly approvals: ApprovalDesk;
   readonly waits = new Waits();
   readonly loader: AgentLoader;
+  readonly modules: Modules;
+  readonly provider: Provider | undefined;
   readonly maxHops: number;
   readonly workspace: OpenWorkspace;
   readonly registry: Registry;
@@ -62,7 +67,9 @@ export class Fleet {
   static async start(settings: RuntimeSettings): Promise<Fleet> {
     const telemetry = settings.telemetry ? await Telemetry.load(settings.telemetry) : undefined;
     const events = new EventBus();
-    const opening = openWorkspace(settings.workspace, (reason) => events.emit('store-restarted', { reason }));
+    const opening = settings.storeKeeper
+      ? openModuleWorkspace(settings.storeKeeper)
+      : openWorkspace(settings.workspace, (reason) => events.emit('store-restarted', { reason }));
     const shards = new ShardPool(settings.workers, opening, settings.supervision, (reason, turns) =>
       events.emit('shard-crashed', { reason, turns }),
     );
@@ -84,11 +91,13 @@ export class Fleet {
     this.telemetry = telemetry;
     this.ledger = settings.budget && new Ledger('The runtime', settings.budget);
     this.loader = new AgentLoader(this, settings.resolveAgent);
+    this.modules = new Modules(workspace);
+    this.provider = settings.provider;
     this.maxHops = settings.maxHops;
     this.workspace = workspace;
     this.registry = new Registry(settings.maxAgents);
     this.scheduler = new Scheduler(settings);
-    this.#settingsMaker = new SettingsMaker(settings);
+    this.#settingsMaker = new SettingsMaker(settings, this.modules);
     this.#shards = shards;
     this.#sweeper =
       settings.retention && new RetentionSweeper(workspace.store, settings.retention, () => this.#shards.oldestStart());
@@ -121,7 +130,7 @@ export class Fleet {
 
   createAgent(options: AgentOptions): Agent {
     this.checkOpen();
-    checkAgentOptions(options);
+    this.modules.checks.agent(options);
     checkAgentId(options.id);
     const record = this.registry.add(options.id, this.#checkFolders(this.#settingsMaker.make(options)));
     record.handle = new Agent(this, record);
@@ -131,6 +140,7 @@ export class Fleet {
 
   updateAgent(agent: AgentRecord, changes: AgentSettings): void {
     this.checkAccepts(agent);
+    this.modules.checks.changes(changes);
     agent.settings = this.#checkFolders(this.#settingsMaker.change(agent.settings, changes));
     agent.ledger?.changeBudget(agent.settings.budget ?? {});
     this.scheduler.retry(agent);
@@ -173,6 +183,7 @@ export class Fleet {
   async close(drainMs: number): Promise<void> {
     this.#closed ??= this.#shutDown();
     this.approvals.close();
+    this.modules.announceClosing();
     const cancelRest = (): void => {
       const message = `The runtime closed before this turn ended. Give close() a longer 'drainMs'.`;
       this.scheduler.stopAll(new RookeryError('RUNTIME_CLOSED', message));
@@ -184,12 +195,15 @@ export class Fleet {
   async #tearDown(id: string, agent: AgentRecord | undefined, purge: boolean): Promise<void> {
     await agent?.holder?.release();
     const own = agent?.settings.actionDir;
-    if (purge) await this.workspace.purge(id, [...(await this.#sparedFolders.list()), ...(own ? [own] : [])]);
+    if (!purge) return;
+    await this.workspace.purge(id, [...(await this.#sparedFolders.list()), ...(own ? [own] : [])]);
+    await this.modules.purge(id);
   }
 
   async #shutDown(): Promise<void> {
     await this.scheduler.idle();
     await Promise.all([this.registry.allTornDown(), this.#sweeper?.stop(), this.#shards.close()]);
+    await this.modules.stop();
     await this.#services.close();
     this.lanes.close();
     this.#isStoreOpen = false;

@@ -1,5 +1,6 @@
 import { RookeryError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
+import { type Rule, rule } from '../protocol/options.js';
 
 const AGENT_ID = /^[a-z0-9][a-z0-9_-]{0,63}$/;
 
@@ -15,11 +16,27 @@ export function checkAgentId(id: unknown): asserts id is string {
   );
 }
 
-export function checkSessionId(id: unknown): asserts id is string {
+/** A turn's id has the same form. */
+export function checkSessionId(id: unknown, kind = 'session'): asserts id is string {
   const { sessionIdLength } = LIMITS;
   if (typeof id === 'string' && id !== '' && id.length <= sessionIdLength && !/[\p{Cc}\p{Cs}]/u.test(id)) return;
   throw new RookeryError(
     'INVALID_ID',
-    `A session's id is a string of 1 to ${sessionIdLength} characters, with no control characters. Got ${shown(id)}.`,
+    `A ${kind}'s id is a string of 1 to ${sessionIdLength} characters, with no control characters. Got ${shown(id)}.`,
   );
 }
+
+/** A string that is no id fails with `INVALID_ID`, which says what one is. */
+function idRule(kind: string, check: (id: string) => void, schema: object): Rule {
+  const test = (id: unknown): boolean => {
+    if (typeof id === 'string') check(id);
+    return typeof id === 'string';
+  };
+  return rule(`${kind}'s id`, test, { type: 'string', ...schema });
+}
+
+const FREE_TEXT = { minLength: 1, maxLength: LIMITS.sessionIdLength };
+
+export const isAgentId = idRule('an agent', checkAgentId, { pattern: AGENT_ID.source });
+export const isSessionId = idRule('a session', checkSessionId, FREE_TEXT);
+export const isTurnId = idRule('a turn', (id) => checkSessionId(id, 'turn'), FREE_TEXT);

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { invalidOption } from '../protocol/options.js';
 import { type AgentSettings, DOMAINS, type Domain, type Reach, TOOL_GROUPS, type ToolGroup } from './agent-options.js';
+import type { Addition } from './modules/modules.js';
 import { filterOf, type ToolFilter } from './policy.js';
 import type { Settings } from './settings.js';
 
@@ -34,6 +35,7 @@ export interface Outfit {
   readonly toolGroups: readonly ToolGroup[];
   readonly domains: readonly Domain[];
   readonly filter: ToolFilter | undefined;
+  readonly additions: readonly Addition[];
   readonly subagents: Map<string, Subagent>;
 }
 
@@ -65,9 +67,15 @@ function checkWithin(where: string, option: keyof Reach, asked: readonly string[
 }
 
 /** Its `subagents` are left for the caller to fill in. */
-export function makeOutfit(where: string, given: AgentSettings, ceiling: Reach): Outfit | undefined {
+export function makeOutfit(
+  where: string,
+  given: AgentSettings,
+  ceiling: Reach,
+  additions: readonly Addition[],
+): Outfit | undefined {
   const hasFolder = given.actionDir !== undefined || isSet(given.access?.grants);
-  if (!hasFolder && OUTFIT_OPTIONS.every((name) => given[name] === undefined)) return undefined;
+  if (!hasFolder && additions.length === 0 && OUTFIT_OPTIONS.every((name) => given[name] === undefined))
+    return undefined;
 
   const options: OutfitOptions = Object.fromEntries(
     OUTFIT_OPTIONS.flatMap((name) => {
@@ -78,7 +86,10 @@ export function makeOutfit(where: string, given: AgentSettings, ceiling: Reach):
   if (options.skillsDir) options.skillsDir = resolve(options.skillsDir);
 
   const { toolGroups: mostGroups = TOOL_GROUPS, domains: mostDomains = DOMAINS } = ceiling;
-  const wanted = options.domains ?? ASKS_FOR.filter(([option]) => isSet(options[option])).map(([, domain]) => domain);
+  const wanted = options.domains ?? [
+    ...ASKS_FOR.filter(([option]) => isSet(options[option])).map(([, domain]) => domain),
+    ...additions.flatMap(({ domain }) => domain ?? []),
+  ];
   checkWithin(where, 'domains', wanted, mostDomains);
   checkWithin(where, 'toolGroups', options.toolGroups ?? [], mostGroups);
   return {
@@ -86,6 +97,7 @@ export function makeOutfit(where: string, given: AgentSettings, ceiling: Reach):
     toolGroups: options.toolGroups ?? (hasFolder ? mostGroups.filter((group) => group !== 'web') : []),
     domains: options.domains ?? mostDomains,
     filter: filterOf(options),
+    additions,
     subagents: new Map(),
   };
 }

@@ -1,5 +1,5 @@
 import { is, optionChecker } from '../protocol/options.js';
-import type { Page } from '../protocol/store.js';
+import type { Page, Store } from '../protocol/store.js';
 
 export interface ListOptions {
   /** The last id of the page before. */
@@ -26,4 +26,18 @@ export async function allPages<Item extends { id: string }>(
     isLast = found.length < page.limit;
   }
   return items;
+}
+
+/** Every keyed record of a collection, in order of key, read a page at a time. */
+export async function* eachRecord(
+  store: Store,
+  owner: string,
+  collection: string,
+): AsyncGenerator<{ key: string; value: string }> {
+  for (let after: string | undefined; ; ) {
+    const records = await store.listRecords(owner, collection, { after, limit: PAGE_SIZE });
+    yield* records;
+    if (records.length < PAGE_SIZE) return;
+    after = records.at(-1)?.key;
+  }
 }

@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
-import { is, nested, optionChecker, type Rules, required, rule } from '../protocol/options.js';
+import { invalidOption, is, nested, optionChecker, type Rules, required, rule } from '../protocol/options.js';
 import { type AgentSettings, REACH_RULES, type Reach } from './agent-options.js';
+import { isModule, type Module, withIncluded } from './modules/module.js';
 import type { Provider } from './providers/provider.js';
 import { isProvider } from './providers/provider-options.js';
 import type { Retention } from './retention.js';
@@ -9,11 +10,15 @@ import { isTelemetry, type TelemetryOptions } from './telemetry-options.js';
 import { type Budget, checkBudgetable, copyBudget, isBudget } from './traffic/budget.js';
 import { isWorkspace, Workspace } from './workspace/workspace.js';
 
-type Resolved = (AgentSettings & { id?: string | undefined }) | undefined | null;
+export type Resolved = (AgentSettings & { id?: string | undefined }) | undefined | null;
 
 export interface RuntimeOptions extends Reach {
   /** For agents that name none. */
   provider?: Provider | undefined;
+  /** A hosted service, such as `managed()` from `rookery/managed`. It is started as the first module. */
+  backend?: Module | undefined;
+  /** They start in this order, and stop in the opposite one. */
+  modules?: readonly Module[] | undefined;
   /** Default: `Workspace.ephemeral()`. */
   workspace?: Workspace | undefined;
   /** The most shard threads. Each starts when the others get busy. Default: the number of cores, up to 8. */
@@ -46,6 +51,8 @@ const MAP_CAPACITY = 2 ** 24;
 
 export const RUNTIME_RULES: Rules<RuntimeOptions> = {
   provider: isProvider,
+  backend: isModule,
+  modules: is.arrayOf(isModule),
   workspace: rule('made by Workspace.ephemeral(), Workspace.dir() or Workspace.stateless()', isWorkspace),
   workers: is.integer(1, 256),
   maxActiveTurns: is.limit,
@@ -68,9 +75,19 @@ export type RuntimeSettings = ReturnType<typeof runtimeSettings>;
 
 export function runtimeSettings(options: RuntimeOptions) {
   check(options);
-  if (options.provider) checkBudgetable('Runtime.start', options.budget, options.provider);
+  const modules = withIncluded([options.backend ?? [], options.modules ?? []].flat());
+  const provider = options.provider ?? modules.find((module) => module.provider)?.provider;
+  if (provider) checkBudgetable('Runtime.start', options.budget, provider);
+  const keepers = modules.filter((module) => module.store);
+  if (keepers.length > (options.workspace ? 0 : 1)) {
+    const rival = options.workspace ? `'workspace'` : `module '${keepers[1]?.name}'`;
+    throw invalidOption('Runtime.start', `module '${keepers[0]?.name}' gives a store, and so does ${rival}. Keep one.`);
+  }
   return {
     ...options,
+    modules,
+    provider,
+    storeKeeper: keepers[0],
     budget: copyBudget(options.budget),
     workspace: options.workspace ?? Workspace.ephemeral(),
     workers: options.workers ?? Math.min(availableParallelism(), 8),

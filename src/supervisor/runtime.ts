@@ -2,8 +2,12 @@ import { RookeryError } from '../protocol/errors.js';
 import { is, optionChecker, rule } from '../protocol/options.js';
 import type { Agent } from './agent.js';
 import type { AgentOptions } from './agent-options.js';
+import type { Approval } from './approvals/approval.js';
 import type { EventBus } from './event-bus.js';
 import { Fleet } from './fleet.js';
+import type { Module } from './modules/module.js';
+import type { Operation } from './modules/operation.js';
+import type { Provider } from './providers/provider.js';
 import { type RuntimeOptions, runtimeSettings } from './runtime-options.js';
 import type { Stats } from './stats.js';
 
@@ -54,12 +58,32 @@ export class Runtime implements AsyncDisposable {
     }
     const claim = {};
     openRuntimes().add(claim);
+    let runtime: Runtime | undefined;
     try {
-      return new Runtime(await Fleet.start(settings), claim);
+      runtime = new Runtime(await Fleet.start(settings), claim);
+      await runtime.#fleet.modules.start(settings.modules, runtime);
+      return runtime;
     } catch (error) {
+      await runtime?.close({ drainMs: 0 });
       openRuntimes().delete(claim);
       throw error;
     }
+  }
+
+  /** The provider of agents that name none. */
+  get provider(): Provider | undefined {
+    return this.#fleet.provider;
+  }
+
+  /** What its modules offer to the server, the command line and other callers, by name. */
+  get operations(): ReadonlyMap<string, Operation> {
+    return this.#fleet.modules.operations;
+  }
+
+  /** Starts a module. It stops when the result is disposed of, or when the runtime closes. */
+  async use(module: Module): Promise<AsyncDisposable> {
+    this.#fleet.checkOpen();
+    return this.#fleet.modules.add(module, this);
   }
 
   /** Registers an agent. Until it is used, it is one small record. */
@@ -88,6 +112,11 @@ export class Runtime implements AsyncDisposable {
   async removeAgent(id: string, options: RemoveOptions = {}): Promise<boolean> {
     checkRemoveOptions(options);
     return this.#fleet.removeAgent(id, options.purge ?? false);
+  }
+
+  /** The calls of all agents that wait for a decision. */
+  pendingApprovals(): Approval[] {
+    return [...this.#fleet.approvals.allPending()];
   }
 
   /** Resolves when there is no mail and no turn. */

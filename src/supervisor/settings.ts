@@ -3,8 +3,9 @@ import { Access } from '../access/access.js';
 import { RookeryError } from '../protocol/errors.js';
 import { inMiB, LIMITS } from '../protocol/limits.js';
 import { invalidOption } from '../protocol/options.js';
-import { type AgentSettings, checkChanges, checkSubagent, type Reach, type SubagentOptions } from './agent-options.js';
+import { type AgentSettings, checkSubagent, type Reach, type SubagentOptions } from './agent-options.js';
 import type { OnApproval } from './approvals/approval.js';
+import type { Modules } from './modules/modules.js';
 import { makeOutfit, type Outfit } from './outfit.js';
 import { checkNarrows, checkSpelling } from './policy.js';
 import type { Provider } from './providers/provider.js';
@@ -40,11 +41,13 @@ type RuntimeDefaults = Pick<AgentSettings, 'provider' | 'budget'> & Reach;
 /** Turns options into settings, with the runtime's defaults and within its ceilings. */
 export class SettingsMaker {
   readonly #runtime: RuntimeDefaults;
+  readonly #modules: Modules;
   /** Fleets are made in loops, so the last settings are the ones worth comparing with. */
   #last: Settings | undefined;
 
-  constructor(runtime: RuntimeDefaults) {
+  constructor(runtime: RuntimeDefaults, modules: Modules) {
     this.#runtime = runtime;
+    this.#modules = modules;
   }
 
   /** The options have been checked one by one. This checks them together. */
@@ -58,21 +61,25 @@ export class SettingsMaker {
 
   /** A setting changed to `undefined` goes back to its default. */
   change(settings: Settings, changes: AgentSettings): Settings {
-    checkChanges(changes);
     return this.make({ ...optionsOf(settings), ...changes });
   }
 
   #build(where: string, options: AgentSettings, ceiling: Reach): Settings {
     const provider = options.provider ?? this.#runtime.provider;
-    if (!provider) throw invalidOption(where, `it has no model. Give it, or the runtime, a 'provider'.`);
+    if (!provider) {
+      throw new RookeryError(
+        'BACKEND_UNAVAILABLE',
+        `${where} has no model. Give it, or the runtime, a 'provider'; or give the runtime a 'backend' for managed inference.`,
+      );
+    }
     return {
       systemPrompt: options.systemPrompt || undefined,
       provider,
       model: options.model,
       access: options.access ?? Access.readonly(),
       actionDir: options.actionDir && resolve(options.actionDir),
-      tools: Toolbox.of(options.tools ?? []),
-      outfit: makeOutfit(where, options, ceiling),
+      tools: Toolbox.of(this.#modules.findTools(where, options.tools ?? [])),
+      outfit: makeOutfit(where, options, ceiling, this.#modules.prepare(options)),
       onApproval: options.onApproval,
       concurrency: options.concurrency ?? Infinity,
       mailboxSize: options.mailboxSize ?? 100_000,
@@ -144,7 +151,8 @@ export class SettingsMaker {
 }
 
 function optionsOf({ outfit, tools, ...plain }: Settings): AgentSettings {
-  return { ...plain, ...outfit?.options, tools: tools.list };
+  const added = Object.fromEntries(outfit?.additions.map(({ option, value }) => [option, value]) ?? []);
+  return { ...plain, ...outfit?.options, ...added, tools: tools.list };
 }
 
 function areEqual(a: Settings, b: Settings): boolean {

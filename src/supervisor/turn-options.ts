@@ -1,10 +1,10 @@
 import { type Access, isAccess } from '../access/access.js';
 import type { FinishReason, Sampling } from '../protocol/model.js';
-import { is, isObject, optionChecker, type Rules, rule } from '../protocol/options.js';
+import { either, is, isObject, optionChecker, type Rules, rule } from '../protocol/options.js';
 import type { Step, StepEvent } from '../protocol/turn.js';
 import type { Usage } from '../protocol/usage.js';
 import type { Approval } from './approvals/approval.js';
-import { checkSessionId } from './ids.js';
+import { isSessionId, isTurnId } from './ids.js';
 import { FILTER_RULES, type ToolFilter } from './policy.js';
 import { type Infer, isSchema, type Schema } from './tools/schema.js';
 import { type Budget, isBudget } from './traffic/budget.js';
@@ -41,6 +41,11 @@ export type OutputOf<S> = S extends undefined ? undefined : Infer<S, unknown>;
 type OnProgress<Output> = { listen(event: TurnEvent<Output>): unknown }['listen'];
 
 export interface TurnOptions<S extends Schema | undefined = Schema | undefined> extends Sampling, ToolFilter {
+  /**
+   * The turn's id, as an idempotency key: if its session has a turn with this id, that one's outcome is given and
+   * nothing runs. It is also the default `session`.
+   */
+  id?: string | undefined;
   /** The conversation to continue, or to start under this id. Default: a new one. `false` stores nothing. */
   session?: string | false | undefined;
   model?: string | undefined;
@@ -69,7 +74,7 @@ const SAMPLING_RULES: Rules<Sampling> = {
   temperature: is.number(0, 2),
   topP: is.number(0, 1),
   maxOutputTokens: is.integer(1),
-  seed: rule('a whole number', Number.isSafeInteger),
+  seed: rule('a whole number', Number.isSafeInteger, { type: 'integer' }),
   stop: is.arrayOf(is.string),
   toolChoice: rule(
     `'auto', 'none', 'required' or { name }`,
@@ -78,12 +83,10 @@ const SAMPLING_RULES: Rules<Sampling> = {
   extraBody: is.jsonObject,
 };
 
-export const checkTurnOptions = optionChecker<TurnOptions>('The turn', {
+export const TURN_RULES: Rules<TurnOptions> = {
   ...SAMPLING_RULES,
-  session: rule('an id, or false', (session) => {
-    if (typeof session === 'string') checkSessionId(session);
-    return typeof session === 'string' || session === false;
-  }),
+  id: isTurnId,
+  session: either(isSessionId, is.false),
   model: is.text,
   maxSteps: is.integer(1),
   output: isSchema,
@@ -98,7 +101,9 @@ export const checkTurnOptions = optionChecker<TurnOptions>('The turn', {
   timeoutMs: is.delay(),
   context: is.anything,
   onProgress: is.function,
-});
+};
+
+export const checkTurnOptions = optionChecker<TurnOptions>('The turn', TURN_RULES);
 
 /** A copy, as plain JSON, of the sampling options that are set. */
 export function samplingOf(options: TurnOptions): Sampling | undefined {

@@ -1,4 +1,4 @@
-import { asRookeryError, toErrorData } from '../protocol/errors.js';
+import { asRookeryError, RookeryError, toErrorData } from '../protocol/errors.js';
 import { type FinishReason, ModelFailure, type Sampling } from '../protocol/model.js';
 import { clip } from '../protocol/text.js';
 import type { Ending, TurnReport } from '../protocol/turn.js';
@@ -9,7 +9,7 @@ import { ModelCaller } from './model-call.js';
 import { refusesContent } from './retry-policy.js';
 import { unknownOutcome } from './sendable.js';
 import { StepGuard } from './step-guard.js';
-import { StructuredOutput } from './structured-output.js';
+import { StructuredOutput, unfenced } from './structured-output.js';
 import { declineCalls, runToolRound } from './tool-round.js';
 
 const NO_SAMPLING: Sampling = {};
@@ -29,7 +29,7 @@ export async function runTurn(turn: TurnContext, journal: Journal): Promise<Turn
     turn.progress =
       usage.inputTokens > latest.progress.usage.inputTokens ? { ...latest.progress, usage } : latest.progress;
   }
-  if (latest?.ending) return report(turn, latest.ending, last?.role === 'assistant' ? last.content : '');
+  if (latest?.ending) return reportStored(turn, latest.ending, last?.role === 'assistant' ? last.content : '');
 
   turn.progress.uncounted = journal.uncounted;
   if (!latest) conversation.add({ role: 'user', content: turn.order.content });
@@ -52,6 +52,16 @@ export async function runTurn(turn: TurnContext, journal: Journal): Promise<Turn
   const ending = { finishReason: answer.finishReason };
   await conversation.commit(ending);
   return report(turn, ending, answer.text);
+}
+
+async function reportStored(turn: TurnContext, ending: Ending, text: string): Promise<TurnReport> {
+  if ('error' in ending) return report(turn, ending, '');
+  if (!turn.order.output) return report(turn, ending, text);
+  const json = unfenced(text);
+  // A crash leaves the validated value with the supervisor, but a turn that is sent again has to be given it anew.
+  const problem = turn.order.isNamed && (await turn.ask('output', json));
+  if (problem) throw new RookeryError('INVALID_OUTPUT', `The stored answer no longer fits 'output': ${problem}.`);
+  return report(turn, ending, json);
 }
 
 interface Answer {

@@ -59,7 +59,7 @@ export class StructuredOutput {
    */
   async judge({ message, finishReason }: ModelReply, conversation: Conversation): Promise<string | undefined> {
     const calls = message.toolCalls ?? [];
-    const text = calls.at(-1)?.arguments ?? FENCED.exec(message.content)?.[1]?.trim() ?? message.content;
+    const text = calls.at(-1)?.arguments ?? unfenced(message.content);
     const problem = await this.#problemWith(text, finishReason).catch((reason) => {
       this.#answerCalls(calls, conversation, 'The turn ended before this was read.');
       throw reason;
@@ -99,4 +99,9 @@ export class StructuredOutput {
   #answerCalls(calls: ToolCall[], conversation: Conversation, content: string): void {
     for (const { id } of calls) conversation.add({ role: 'tool', toolCallId: id, content });
   }
+}
+
+/** Models often put JSON in a Markdown code block. */
+export function unfenced(text: string): string {
+  return FENCED.exec(text)?.[1]?.trim() ?? text;
 }

@@ -79,6 +79,10 @@ export class ApprovalDesk {
     return Array.from(this.#parked.get(agent)?.values() ?? [], (parked) => parked.describe());
   }
 
+  *allPending(): IterableIterator<Approval> {
+    for (const ofAgent of this.#parked.values()) for (const parked of ofAgent.values()) yield parked.describe();
+  }
+
   /** Undefined if no such call waits. */
   decide(agent: AgentRecord, id: string, decision: Decision): Promise<void> | undefined {
     const ofAgent = this.#parked.get(agent);

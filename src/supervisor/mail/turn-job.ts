@@ -42,7 +42,7 @@ const NONE: readonly never[] = [];
 /** A message and its turn, from the call that sent it to its one outcome. */
 export class TurnJob extends Mail implements Job {
   readonly needsSlot = true;
-  readonly id = randomUUID();
+  readonly id: string;
   readonly outcome = deferred<Outcome>();
   readonly fleet: Fleet;
   readonly request: TurnRequest;
@@ -80,7 +80,8 @@ export class TurnJob extends Mail implements Job {
   #isSettled = false;
 
   constructor(fleet: Fleet, agent: AgentRecord, request: TurnRequest, lineage?: Lineage) {
-    super(agent, request.options.session || randomUUID(), request.size);
+    super(agent, request.options.session || request.options.id || randomUUID(), request.size);
+    this.id = request.options.id ?? randomUUID();
     this.fleet = fleet;
     this.request = request;
     this.lineage = lineage;
@@ -256,11 +257,12 @@ export class TurnJob extends Mail implements Job {
     this.#traffic?.release(true);
   }
 
-  finish({ ending, reply, steps, usage }: TurnReport): void {
+  finish({ ending, reply, steps, usage, isReplay }: TurnReport): void {
+    const spent = isReplay ? noUsage() : usage;
     if ('error' in ending) {
       // The supervisor's own reason still has the `cause` that the caller gave.
       const reason = this.stopReason;
-      this.fail(reason?.code === ending.error.code ? reason : fromErrorData(ending.error), usage);
+      this.fail(reason?.code === ending.error.code ? reason : fromErrorData(ending.error), usage, spent);
       return;
     }
     const { sessionId, request } = this;
@@ -280,10 +282,10 @@ export class TurnJob extends Mail implements Job {
     this.outcome.resolve(outcome);
     if (this.stream || request.options.onProgress) this.emit({ type: 'done', outcome });
     this.stream?.end();
-    this.#announce(outcome, usage);
+    this.#announce(outcome, spent);
   }
 
-  fail({ code, message, status, cause }: RookeryError, usage = this.knownUsage ?? noUsage()): void {
+  fail({ code, message, status, cause }: RookeryError, usage = this.knownUsage ?? noUsage(), spent = usage): void {
     const error = new RookeryError(code, message, {
       status,
       cause,
@@ -295,7 +297,7 @@ export class TurnJob extends Mail implements Job {
     this.outcome.reject(error);
     this.stream?.end(error);
     this.#abandonErrands(error);
-    this.#announce(error, usage);
+    this.#announce(error, spent);
   }
 
   #settle(result: Outcome | RookeryError): void {

@@ -8,7 +8,7 @@ export function orderOf({ id, agent, sessionId, request, settings, stream, ledge
     id,
     agentId: agent.id,
     sessionId,
-    session: options.session === false ? 'unstored' : options.session ? 'stored' : 'new',
+    session: options.session === false ? 'unstored' : options.session || options.id ? 'stored' : 'new',
     content,
     model: options.model ?? settings.model,
     sampling,
@@ -18,6 +18,7 @@ export function orderOf({ id, agent, sessionId, request, settings, stream, ledge
     steerable: stream !== undefined,
   };
   if (output) order.output = { schema: output.schema.json, maxRepairs: options.maxRepairs ?? 2 };
+  if (options.id) order.isNamed = true;
   if (ledgers.length > 0) order.budgeted = true;
   if (options.timeChunks) order.timeChunks = true;
   if (trace?.detail) order.traced = trace.detail;

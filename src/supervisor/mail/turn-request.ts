@@ -61,6 +61,9 @@ export function toTurnRequest(settings: Settings, message: unknown, options: Tur
 
 function checkAgainst({ tools, outfit, access, actionDir, provider }: Settings, options: TurnOptions): void {
   const { toolChoice, cwd, budget } = options;
+  if (options.id !== undefined && options.session === false) {
+    throw invalidOption('The turn', `an 'id' is remembered in the turn's session, so 'session' cannot be false.`);
+  }
   checkBudgetable('The turn', budget, provider, options);
   if (options.access) checkNarrows('The turn', options.access, access, actionDir);
   if (options.allowTools || options.disallowTools) checkSpelling('The turn', options, tools.list);
