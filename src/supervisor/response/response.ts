@@ -1,6 +1,7 @@
 import { SSE_HEADERS, SSE_KEEP_ALIVE } from '../../protocol/sse.js';
 import type { TurnJob } from '../mail/turn-job.js';
 import type { EventStream } from '../turn-events.js';
+import { framesOf } from './frames.js';
 import type { ResponseOptions } from './options.js';
 
 /** A frame is made only when the browser has room for it, so what is unread waits in `events`, where text is merged. */
@@ -11,14 +12,11 @@ export function respond(job: TurnJob, events: EventStream, options: ResponseOpti
   for (const [name, value] of Object.entries(options.headers ?? {})) headers.set(name, value);
 
   const encoder = new TextEncoder();
-  let frames: AsyncIterator<string>;
+  const frames = framesOf(job, events, options);
   let keepAlive: NodeJS.Timeout | undefined;
   let isCancelled = false;
   const body = new ReadableStream<Uint8Array>(
     {
-      async start() {
-        frames = (await import('./frames.js')).framesOf(job, events, options);
-      },
       async pull(controller) {
         keepAlive = setInterval(() => {
           if (controller.desiredSize === 0) controller.enqueue(encoder.encode(SSE_KEEP_ALIVE));
