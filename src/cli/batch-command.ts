@@ -5,9 +5,10 @@ import { type BatchEstimate, type BatchSummary, estimateBatch, runBatch } from '
 import { firstModelIn } from '../batch/openai-task.js';
 import { Access, type JsonSchema, type Price, type Tool } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
+import { count, dollars } from '../protocol/figures.js';
 import { isObject } from '../protocol/options.js';
 import { printable } from '../protocol/printable.js';
-import { count, dollars, duration, ProgressPrinter, spending } from './batch-progress.js';
+import { duration, ProgressPrinter, spending } from './batch-progress.js';
 import { EXIT, reportFailure } from './exit.js';
 import { badUsage, type ModelOptions, openProvider } from './model-options.js';
 

@@ -1,15 +1,10 @@
 import { SingleBar } from 'cli-progress';
 import type { BatchProgress } from '../batch/index.js';
+import { count, dollars } from '../protocol/figures.js';
 import { printable } from '../protocol/printable.js';
 
 const PLAIN_LINE_EVERY_MS = 5000;
 const RATE_WINDOW_MS = 30_000;
-
-export const count = (value: number): string => value.toLocaleString('en-US');
-
-export function dollars(value: number): string {
-  return `$${value >= 1 || value === 0 ? value.toFixed(2) : value.toLocaleString('en-US', { maximumSignificantDigits: 3 })}`;
-}
 
 export function duration(ms: number): string {
   const seconds = Math.ceil(ms / 1000);

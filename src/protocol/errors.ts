@@ -32,6 +32,7 @@ export type ErrorCode =
   | 'INVALID_INPUT'
   | 'OUTPUT_CONFLICT'
   | 'MCP_FAILED'
+  | 'NO_TERMINAL'
   | 'MISSING_PACKAGE'
   | 'BACKEND_UNAVAILABLE'
   | 'MODULE_FAILED'

@@ -1,0 +1,60 @@
+import { Editor, type EditorTheme, parseKey, type TUI } from '@earendil-works/pi-tui';
+import { printable } from '../protocol/printable.js';
+import { dim } from './text.js';
+
+const UP = '\x1b[A';
+const CURSOR = '\x1b[7m';
+/** The editor would turn a pasted tab into spaces, so it holds the symbol for one. */
+const TAB = '\u2409';
+
+/** A key for one of the library's editors, which echo any character that is not an ASCII control. */
+export function asTyped(key: string): string {
+  return key >= '\x80' ? printable(key) : key;
+}
+
+/** Pasted text for one of the library's editors. */
+export function asPasted(text: string): string {
+  return `\x1b[200~${printable(text.replace(/\r\n?/g, '\n')).replaceAll('\t', TAB)}\x1b[201~`;
+}
+
+/** The message that the person is writing. */
+export class Draft {
+  readonly #terminal = { rows: 0 };
+  // Of its host and its theme, an editor with no completion uses only these.
+  readonly #editor = new Editor(
+    { terminal: this.#terminal, requestRender() {} } as TUI,
+    { borderColor: dim } as EditorTheme,
+    { paddingX: 2 },
+  );
+
+  constructor(send: (text: string) => void) {
+    this.#editor.onSubmit = (text) => {
+      if (!text) return;
+      this.#editor.addToHistory(text);
+      send(text.replaceAll(TAB, '\t'));
+    };
+  }
+
+  get isEmpty(): boolean {
+    return this.#editor.getText() === '';
+  }
+
+  clear(): void {
+    this.#editor.setText('');
+  }
+
+  /** At most half of `height`: in a low terminal, only the row with the cursor. */
+  render(width: number, height: number): string[] {
+    this.#terminal.rows = height;
+    const rows = this.#editor.render(width).map((row, index) => (index === 1 ? `› ${row.slice(2)}` : row));
+    return rows.length <= height / 2 ? rows : rows.filter((row) => row.includes(CURSOR));
+  }
+
+  press(key: string): void {
+    this.#editor.handleInput(parseKey(key) === 'ctrl+p' ? UP : asTyped(key));
+  }
+
+  paste(text: string): void {
+    this.#editor.handleInput(asPasted(text));
+  }
+}
