@@ -8,7 +8,7 @@ import { FleetWatch } from './fleet-watch.js';
 import type { Page } from './page.js';
 import { PickerPage } from './picker-page.js';
 import type { Screen, View } from './screen.js';
-import { dim, filled, sized, listed, span, styled, wrap } from './text.js';
+import { dim, filled, listed, sized, span, styled, wrap } from './text.js';
 
 const MIN_WIDTH = 24;
 const MIN_HEIGHT = 8;

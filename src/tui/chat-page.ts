@@ -24,7 +24,7 @@ export class ChatPage implements Page {
     this.#fleet = fleet;
     this.#pager = new Pager(conversation.transcript, 'end');
     this.#draft = new Draft((text) => {
-      this.#pager.follow();
+      this.#pager.toEnd();
       conversation.send(text);
     });
   }
@@ -60,13 +60,11 @@ export class ChatPage implements Page {
     const room = height - draft.length;
     // A call takes the room it needs, but leaves a few rows of what led to it.
     const prompt = this.#prompt?.render(width, Math.max(Math.min(room, 10), room - 5));
-    const above = room - (prompt?.length ?? 0) - 1;
-    if (above < 0) return [...(prompt ?? []), ...draft];
+    const above = room - (prompt?.length ?? 1);
     const isBlank = this.conversation.transcript.blocks === 0 && !this.conversation.isBusy && !prompt;
-    const transcript = isBlank
-      ? ['', ...wrap(WELCOME, width - 2).map((row) => dim(`  ${row}`))]
-      : this.#pager.render(width, above);
-    return [...filled(transcript, above), ...(prompt ? ['', ...prompt] : [this.#status(width)]), ...draft];
+    const transcript = this.#pager.render(width, Math.max(1, above - 1));
+    const shown = isBlank ? ['', ...wrap(WELCOME, width - 2).map((row) => dim(`  ${row}`))] : transcript;
+    return [...filled(shown, above), ...(prompt ?? [this.#status(width)]), ...draft];
   }
 
   press(key: string): void {

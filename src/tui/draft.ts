@@ -2,6 +2,8 @@ import { Editor, type EditorTheme, parseKey, type TUI } from '@earendil-works/pi
 import { printable } from '../protocol/printable.js';
 import { dim } from './text.js';
 
+/** What a draft must leave to the rest of the page. */
+const ROWS_ABOVE = 7;
 const UP = '\x1b[A';
 const CURSOR = '\x1b[7m';
 /** The editor would turn a pasted tab into spaces, so it holds the symbol for one. */
@@ -43,11 +45,11 @@ export class Draft {
     this.#editor.setText('');
   }
 
-  /** At most half of `height`: in a low terminal, only the row with the cursor. */
+  /** In a low terminal, only the row with the cursor. */
   render(width: number, height: number): string[] {
     this.#terminal.rows = height;
     const rows = this.#editor.render(width).map((row, index) => (index === 1 ? `› ${row.slice(2)}` : row));
-    return rows.length <= height / 2 ? rows : rows.filter((row) => row.includes(CURSOR));
+    return rows.length + ROWS_ABOVE <= height ? rows : rows.filter((row) => row.includes(CURSOR));
   }
 
   press(key: string): void {

@@ -3,7 +3,7 @@ import { count, dollars } from '../protocol/figures.js';
 import type { Activity, FleetWatch } from './fleet-watch.js';
 import type { Page } from './page.js';
 import { Selection } from './selection.js';
-import { dim, sized, inline, listed, type Style, span, styled } from './text.js';
+import { dim, inline, listed, type Style, sized, span, styled } from './text.js';
 
 const BARS = '▁▂▃▄▅▆▇█';
 const STATE_STYLES: Record<Activity['state'], Style> = {

@@ -16,21 +16,26 @@ const END: Place = [Infinity, Infinity, Infinity];
 /** A window on a document. It lays out only what it shows, so a frame costs the same however long the document is. */
 export class Pager {
   readonly #document: Document;
-  /** Undefined while the window follows the end. */
+  /** Whether a window that has reached the end stays there as the document grows. */
+  readonly #follows: boolean;
+  /** Undefined for the window that ends with the document. */
   #top: Place | undefined;
+  #isAtEnd = false;
   #width = 1;
   #height = 1;
 
   constructor(document: Document, from: 'start' | 'end') {
     this.#document = document;
-    this.#top = from === 'start' ? START : undefined;
+    this.#follows = from === 'end';
+    this.#top = this.#follows ? undefined : START;
   }
 
+  /** As of the last frame. */
   get isAtEnd(): boolean {
-    return this.#top === undefined;
+    return this.#isAtEnd;
   }
 
-  follow(): void {
+  toEnd(): void {
     this.#top = undefined;
   }
 
@@ -38,8 +43,9 @@ export class Pager {
     this.#width = width;
     this.#height = height;
     const below = this.#top ? this.#take(height + 1, this.#top, 1) : [];
-    if (below.length <= height) this.follow();
-    const shown = this.#top ? below.slice(0, height) : this.#take(height, END, -1).reverse();
+    this.#isAtEnd = below.length <= height;
+    const shown = this.#isAtEnd ? this.#take(height, END, -1).reverse() : below.slice(0, height);
+    if (this.#isAtEnd) this.#top = this.#follows ? undefined : shown[0]?.place;
     return shown.map(({ text }) => text);
   }
 
@@ -50,7 +56,7 @@ export class Pager {
     if (name === 'up' || name === 'down') this.#scroll(name === 'up' ? -1 : 1, 1);
     else if (name === 'pageUp' || name === 'pageDown') this.#scroll(name === 'pageUp' ? -1 : 1, page);
     else if (name === 'home') this.#top = START;
-    else if (name === 'end') this.follow();
+    else if (name === 'end') this.toEnd();
     else return false;
     return true;
   }

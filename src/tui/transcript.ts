@@ -60,10 +60,9 @@ export class Transcript implements Document {
     // The last column stays free: there, a terminal may put a combining mark on the wrong letter.
     const all = wrap(piece === pieces.length - 1 ? source.trimEnd() : source, width - mark.length - 1);
     const most = this.#mostRows(kind);
-    const rows = all.slice(0, most).map((row) => styled(style, row));
-    if (all.length > most || (most < Infinity && pieces.length > 1)) {
-      rows.push(dim(`… ^O shows all ${count(text.length)} characters`));
-    }
+    const isFolded = all.length > most + 1 || (most < Infinity && pieces.length > 1);
+    const rows = (isFolded ? all.slice(0, most) : all).map((row) => styled(style, row));
+    if (isFolded) rows.push(dim(`… ^O shows all ${count(text.length)} characters`));
     const indent = ' '.repeat(mark.length);
     const marked = rows.map((row, index) => (piece + index === 0 ? styled(markStyle, mark) : indent) + row);
     return piece === 0 && !isAttached ? ['', ...marked] : marked;

@@ -157,7 +157,7 @@ describe('chat', () => {
     terminal.resize(25, 24);
     expect(reply(await terminal.shows(/END.*\n─{25}\n/s))).toBe(text);
     terminal.resize(24, 8);
-    await terminal.shows(/^(.*\n){4}.*END\n.*\n›.*\n.*\n$/);
+    await terminal.shows(/^(.*\n){3}.*END\n\n.*\n›\n.*quit.*\n$/);
   });
 
   test('a long transcript scrolls, and a huge result is folded until asked for', async () => {
@@ -167,7 +167,7 @@ describe('chat', () => {
     });
     await terminal.shows('note 19999');
     terminal.press('PageUp');
-    expect(await terminal.shows('more below')).toMatch(/note 19983.*note 19990/s);
+    expect(await terminal.shows('more below')).toMatch(/note 19984.*note 19991/s);
     terminal.press('Home');
     await terminal.shows('› note 0\n');
     terminal.press('End');
@@ -177,7 +177,7 @@ describe('chat', () => {
     terminal.say('read');
     expect(await terminal.shows('● All read.')).toContain('^O shows all 1,750,000 characters');
     terminal.press('C-o');
-    await terminal.shows(/( {4}a line\n){15}\n● All read/);
+    await terminal.shows(/( {4}a line\n){14}\n● All read/);
   });
 });
 

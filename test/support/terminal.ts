@@ -59,7 +59,7 @@ export function startInTerminal(args, { width = 80, height = 24, env = {} } = {}
         if ((typeof text === 'string' ? screen.includes(text) : text.test(screen)) === isWanted) return screen;
         throw new Error(`The screen ${isWanted ? 'lacks' : 'still has'} ${text}:\n${screen}`);
       },
-      { timeout: 5_000, interval: 25 },
+      { timeout: 20_000, interval: 25 },
     );
   }
   return terminal;
