@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
-import { postgresStore } from 'rookery/postgres';
+import postgresModule, { postgresStore } from 'rookery/postgres';
 import { storeContract } from 'rookery/testing';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { startFleet } from '../support/fleet.js';
 import { sharedPostgres, startRelay } from '../support/postgres.js';
 import { runScript } from '../support/process.js';
 
@@ -244,9 +245,21 @@ describe('opening and closing', () => {
     await expect(store.read('ann', 's', 0)).rejects.toThrow(/has been closed/);
   });
 
+  test('as a module, it is opened and closed by the runtime', async () => {
+    const url = `${postgres.server.url}?application_name=module&schema=${postgres.newSchema()}`;
+    for (const turns of [1, 2]) {
+      const { runtime } = await startFleet({ modules: [postgresModule({ url })] });
+      const agent = runtime.agent({ id: 'ann' });
+      await agent.run('hello', { session: 's' });
+      expect(await agent.sessions.messages('s')).toHaveLength(2 * turns);
+      await runtime.close();
+    }
+    await expect.poll(() => postgres.sql(`SELECT FROM pg_stat_activity WHERE application_name = 'module'`)).toEqual([]);
+  });
+
   test('an idle store does not keep the process alive', async () => {
     const script = `
-      import { postgresStore } from 'rookery/postgres';
+      import postgresModule, { postgresStore } from 'rookery/postgres';
       const store = await postgresStore({ url: process.env.URL });
       console.log(await store.append('ann', 's', 0, ['a']));`;
     expect(await runScript(script, { env: { URL: postgres.server.url } })).toMatchObject({
