@@ -1,5 +1,7 @@
 import { parseKey } from '@earendil-works/pi-tui';
+import { RookeryError } from '../protocol/errors.js';
 import { count, dollars } from '../protocol/figures.js';
+import { inMiB, LIMITS } from '../protocol/limits.js';
 import { ApprovalPrompt } from './approval-prompt.js';
 import type { Conversation } from './conversation.js';
 import { Draft } from './draft.js';
@@ -82,7 +84,8 @@ export class ChatPage implements Page {
 
   paste(text: string): void {
     this.#prompt?.unchoose();
-    this.#draft.paste(text);
+    if (text.length <= LIMITS.messageSize) this.#draft.paste(text);
+    else this.conversation.report(new RookeryError('TOO_LARGE', `A paste may have ${inMiB(LIMITS.messageSize)}.`));
   }
 
   /** For the session's oldest call that waits. A new call gets a new prompt, so no choice carries over. */

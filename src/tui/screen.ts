@@ -1,6 +1,7 @@
-import { StdinBuffer, truncateToWidth } from '@earendil-works/pi-tui';
+import { truncateToWidth } from '@earendil-works/pi-tui';
 import { RookeryError } from '../protocol/errors.js';
 import { HeldOutput } from './held-output.js';
+import { Keyboard } from './keyboard.js';
 
 export interface View {
   /** At most `height` rows. Any text in them that is not Rookery's own has been through `printable`. */
@@ -17,12 +18,6 @@ const ENTER = '\x1b[?1049h\x1b[?25l\x1b[?2004h\x1b[?7l';
 const LEAVE = '\x1b[0m\x1b[?7h\x1b[?2004l\x1b[?25h\x1b[?1049l';
 const BEGIN_FRAME = '\x1b[?2026h';
 const END_FRAME = '\x1b[?2026l';
-
-/** Home and End as tmux and the Linux console send them, which the library's `parseKey` does not know. */
-const USUAL_KEYS = new Map([
-  ['\x1b[1~', '\x1b[H'],
-  ['\x1b[4~', '\x1b[F'],
-]);
 
 let isTaken = false;
 
@@ -55,10 +50,11 @@ export class Screen {
     this.#output.hold();
     this.#output.write(ENTER);
 
-    const keys = new StdinBuffer()
-      .on('data', (key) => this.#tellView(() => view.press(USUAL_KEYS.get(key) ?? key)))
-      .on('paste', (text) => this.#tellView(() => view.paste(text)));
-    this.#listen(stdin.setEncoding('utf8').resume(), 'data', (text) => keys.process(text));
+    const keyboard = new Keyboard(
+      (key) => this.#tellView(() => view.press(key)),
+      (text) => this.#tellView(() => view.paste(text)),
+    );
+    this.#listen(stdin.setEncoding('utf8').resume(), 'data', (text) => keyboard.read(text));
     this.#listen(stdin, 'end', this.close);
     this.#listen(stdout, 'resize', this.repaint);
     this.#listen(process, 'exit', this.close);
@@ -72,7 +68,7 @@ export class Screen {
       this.#onClose(() => {
         clearTimeout(this.#nextFrame);
         this.#view = undefined;
-        keys.destroy();
+        keyboard.close();
         this.#output.write(LEAVE);
         stdin.pause().setRawMode(isRaw);
         this.#output.release();

@@ -147,17 +147,17 @@ describe('chat', () => {
   });
 
   test('wide and combining characters survive every size of terminal', async () => {
-    const text = `${'日本語のテキスト'.repeat(6)}${'e\u0301'.repeat(40)}🎉END`;
+    const text = `${'日本語のテキスト'.repeat(6)}${'e\u0301'.repeat(40)}🎉`;
     const { terminal } = await open([text]);
     terminal.say('hi');
-    const reply = (screen) => /● (.*END)/s.exec(screen)[1].replace(/\s/g, '');
-    expect(reply(await terminal.shows('END'))).toBe(text);
+    const reply = (screen) => /● (.*🎉)/s.exec(screen)[1].replace(/\s/g, '');
+    expect(reply(await terminal.shows('🎉'))).toBe(text);
     terminal.resize(10, 4);
     await terminal.shows('Too small');
     terminal.resize(25, 24);
-    expect(reply(await terminal.shows(/END.*\n─{25}\n/s))).toBe(text);
+    expect(reply(await terminal.shows(/🎉.*\n─{25}\n/s))).toBe(text);
     terminal.resize(24, 8);
-    await terminal.shows(/^(.*\n){3}.*END\n\n.*\n›\n.*quit.*\n$/);
+    await terminal.shows(/^(.*\n){3}.*🎉\n\n.*\n›\n.*quit.*\n$/);
   });
 
   test('a long transcript scrolls, and a huge result is folded until asked for', async () => {
