@@ -21,6 +21,7 @@ export type ErrorCode =
   | 'HOP_LIMIT'
   | 'ASK_CYCLE'
   | 'APPROVAL_NOT_FOUND'
+  | 'TURN_NOT_FOUND'
   | 'WORKER_CRASHED'
   | 'STORE_FAILED'
   | 'PROVIDER_ERROR'

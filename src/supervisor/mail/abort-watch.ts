@@ -1,9 +1,12 @@
 import { RookeryError } from '../../protocol/errors.js';
-import type { Mail } from './mail.js';
+
+interface Stoppable {
+  stop(reason: RookeryError): void;
+}
 
 /** One listener for each signal, however many turns share it: Node walks all of a signal's listeners to add one. */
 class Watch {
-  readonly mail = new Set<Mail>();
+  readonly mail = new Set<Stoppable>();
 
   handleEvent({ target }: Event): void {
     const reason = cancelledBy(target as AbortSignal);
@@ -17,7 +20,7 @@ export function cancelledBy(signal: AbortSignal): RookeryError {
   return new RookeryError('CANCELLED', `The turn was cancelled by its 'signal'.`, { cause: signal.reason });
 }
 
-export function stopOnAbort(signal: AbortSignal, mail: Mail): void {
+export function stopOnAbort(signal: AbortSignal, mail: Stoppable): void {
   let watch = watches.get(signal);
   if (!watch) {
     watch = new Watch();
@@ -27,7 +30,7 @@ export function stopOnAbort(signal: AbortSignal, mail: Mail): void {
   watch.mail.add(mail);
 }
 
-export function forgetAbort(signal: AbortSignal, mail: Mail): void {
+export function forgetAbort(signal: AbortSignal, mail: Stoppable): void {
   const watch = watches.get(signal);
   if (!watch?.mail.delete(mail) || watch.mail.size > 0) return;
   signal.removeEventListener('abort', watch);

@@ -4,6 +4,7 @@ import type { Store } from '../../protocol/store.js';
 import { StoreClient } from '../../store/client.js';
 import { ephemeralFolder, type Folder, lastingFolder } from './folder.js';
 import { homeDirIn, removeHome } from './home.js';
+import { Leases, leasesByStore } from './leases.js';
 import { hostStoreServer, type StoreServer, ThreadStoreServer } from './store-server.js';
 import type { Workspace } from './workspace.js';
 
@@ -30,7 +31,7 @@ export async function openWorkspace(
   workspace: Workspace,
   onStoreRestart: (reason: string) => void,
 ): Promise<OpenWorkspace> {
-  if (workspace.kind === 'stateless') return assemble(hostStoreServer(workspace.store));
+  if (workspace.kind === 'stateless') return openStateless(workspace.store);
   const folder = workspace.kind === 'dir' ? lastingFolder(workspace.path) : ephemeralFolder();
   const server = new ThreadStoreServer(folder, onStoreRestart);
   try {
@@ -41,6 +42,13 @@ export async function openWorkspace(
   }
   folder.claim();
   return assemble(server, folder);
+}
+
+function openStateless(store: Store): OpenWorkspace {
+  const leases = new Leases();
+  const workspace = assemble(hostStoreServer(store, leases));
+  leasesByStore.set(workspace.store, leases);
+  return workspace;
 }
 
 function assemble(server: StoreServer, folder?: Folder): OpenWorkspace {

@@ -5,6 +5,7 @@ import { settlesInTime } from '../../store/calls.js';
 import { checkedStore } from '../../store/host-store.js';
 import { type Connection, serveStore } from '../../store/serve.js';
 import type { StoreFolder } from '../../store/thread.js';
+import type { Leases } from './leases.js';
 import { StoreWorker } from './store-worker.js';
 
 export type Deliver = (port: MessagePort) => void;
@@ -17,8 +18,8 @@ export interface StoreServer {
 }
 
 /** Serves a host's own store from this thread. */
-export function hostStoreServer(hostStore: Store): StoreServer {
-  const store = checkedStore(hostStore);
+export function hostStoreServer(hostStore: Store, leases: Leases): StoreServer {
+  const store = leases.guard(checkedStore(hostStore));
   const connections = new Set<Connection>();
   return {
     connect(deliver) {

@@ -1,0 +1,83 @@
+import type { MessageInput } from '../../supervisor/content.js';
+import { quietRejection } from '../../supervisor/deferred.js';
+import { warn } from '../../supervisor/event-bus.js';
+import type { Schema } from '../../supervisor/tools/schema.js';
+import type { Outcome, OutputOf, TurnOptions } from '../../supervisor/turn-options.js';
+import type { Target } from '../job.js';
+import { ClusterApprovals } from './approvals.js';
+import { RemoteTurn } from './remote-turn.js';
+import { toSubmission } from './request.js';
+import type { Tracker } from './tracker.js';
+import { ClusterTurn } from './turn.js';
+
+interface Receipt {
+  turnId: string;
+  sessionId: string;
+}
+
+/** The turn's ids, at once. Await it to know that Redis has the turn. */
+export type Told = Receipt & PromiseLike<Receipt>;
+
+/** A handle on an agent that the nodes run. It holds nothing, and does not check that there is such an agent. */
+export class ClusterAgent {
+  /** Undefined for one made by `cluster.anonymous`. */
+  readonly id: string | undefined;
+  readonly #tracker: Tracker;
+  readonly #target: Target;
+
+  /** @internal */
+  constructor(tracker: Tracker, target: Target) {
+    this.id = target.agent;
+    this.#tracker = tracker;
+    this.#target = target;
+  }
+
+  get approvals(): ClusterApprovals {
+    return new ClusterApprovals(this.#tracker, this.id ?? '');
+  }
+
+  /** Runs one turn. Every failure, a bad option included, is a rejection. */
+  run<S extends Schema | undefined = undefined>(
+    message: MessageInput,
+    options?: TurnOptions<S>,
+  ): Promise<Outcome<OutputOf<S>>> {
+    try {
+      return this.#prepare(message, options).start().outcome.promise as Promise<Outcome<OutputOf<S>>>;
+    } catch (error) {
+      return quietRejection(error);
+    }
+  }
+
+  /** Starts a turn that can be read as it streams, steered and cancelled. Throws for a bad message or option. */
+  turn<S extends Schema | undefined = undefined>(
+    message: MessageInput,
+    options?: TurnOptions<S>,
+  ): ClusterTurn<OutputOf<S>> {
+    const remote = this.#prepare(message, options);
+    const turn = new ClusterTurn<OutputOf<S>>(remote);
+    remote.start();
+    return turn;
+  }
+
+  /** Sends mail with no answer awaited: its outcome goes to its node's `turn-ended`. Throws as `turn` does. */
+  tell(message: MessageInput, options?: TurnOptions): Told {
+    const remote = this.#prepare(message, options);
+    remote.isTold = !options?.signal && !options?.onProgress;
+    const receipt = { turnId: remote.head.id, sessionId: remote.head.sessionId };
+    const accepted = remote.start().accepted.promise.then(() => receipt);
+    let isAwaited = false;
+    accepted.catch((error) => isAwaited || warn('A message sent with tell() was not queued', error));
+    return {
+      ...receipt,
+      // biome-ignore lint/suspicious/noThenProperty: it is meant to be awaited, and warns if its failure is not.
+      then(onAccepted, onRefused) {
+        isAwaited = true;
+        return accepted.then(onAccepted, onRefused);
+      },
+    };
+  }
+
+  #prepare(message: MessageInput, options: TurnOptions = {}): RemoteTurn {
+    return new RemoteTurn(this.#tracker, toSubmission(this.#target, message, options), options);
+  }
+}

@@ -1,0 +1,61 @@
+import type { Redis } from 'ioredis';
+import { messageOf, RookeryError } from '../../protocol/errors.js';
+import { importPeer } from '../../protocol/peer.js';
+import { warn } from '../../supervisor/event-bus.js';
+
+const CONNECT_TIMEOUT_MS = 10_000;
+
+export function importQueuePeers() {
+  return importPeer('A cluster', 'bullmq ioredis', async () => {
+    const [{ Queue, Worker }, { Redis }] = await Promise.all([import('bullmq'), import('ioredis')]);
+    return { Queue, Worker, Redis };
+  });
+}
+
+/** Leaves out the URL's user and password. */
+function hostOf(url: string): string {
+  return new URL(url).host;
+}
+
+/**
+ * Fails at once if Redis cannot be reached now. Once connected, it reconnects for as long as it takes, and meanwhile
+ * holds commands back. One that had no reply is sent again, so every command must be safe to repeat.
+ */
+export async function connectRedis(url: string): Promise<Redis> {
+  const { Redis } = await importQueuePeers();
+  const redis = new Redis(url, {
+    lazyConnect: true,
+    maxRetriesPerRequest: null,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    keepAlive: 5000,
+    retryStrategy: (tries) => Math.min(tries * 50, 1000),
+  });
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await new Promise((resolve, reject) => {
+      timer = setTimeout(reject, CONNECT_TIMEOUT_MS, `no answer in ${CONNECT_TIMEOUT_MS} ms`);
+      // The listener stays: later errors only say that it is reconnecting.
+      redis.on('error', reject).connect().then(resolve, reject);
+    });
+    return redis;
+  } catch (thrown) {
+    redis.disconnect();
+    // The error is not kept as the cause, since that of a refused AUTH holds the password.
+    throw new RookeryError(
+      'BACKEND_UNAVAILABLE',
+      `Cannot use the queue at ${hostOf(url)}: ${messageOf(thrown)}. Check its URL, and that Redis is running.`,
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Warns once for each outage. */
+export function warnOfOutages(redis: Redis, url: string): void {
+  const listen = (): Redis =>
+    redis.once('reconnecting', () => {
+      warn(`The queue at ${hostOf(url)} cannot be reached`, 'turns wait until it is back.');
+      redis.once('ready', listen);
+    });
+  listen();
+}
