@@ -1,5 +1,5 @@
 import type { ErrorData } from './errors.js';
-import type { UserMessage } from './message.js';
+import type { Message, UserMessage } from './message.js';
 import type { FinishReason, JsonSchema, Sampling } from './model.js';
 import type { Usage } from './usage.js';
 
@@ -84,6 +84,10 @@ export interface TurnOrder {
   /** Whether anyone reads the turn's events. */
   streamed: boolean;
   steerable: boolean;
+  /** Goes before `content`. */
+  history?: Message[];
+  /** Goes after the system prompt. */
+  instructions?: string;
   output?: { schema: JsonSchema; maxRepairs: number };
   /** The caller chose its id, so it may have run before. */
   isNamed?: true;

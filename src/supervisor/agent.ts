@@ -4,6 +4,7 @@ import { Approvals } from './approvals/approvals.js';
 import type { MessageInput } from './content.js';
 import { quietRejection } from './deferred.js';
 import type { Fleet } from './fleet.js';
+import { cancelled } from './mail/abort-watch.js';
 import { TurnJob } from './mail/turn-job.js';
 import { toTurnRequest } from './mail/turn-request.js';
 import type { AgentRecord } from './registry.js';
@@ -111,6 +112,14 @@ export class Agent implements AsyncDisposable {
     job.isTold = true;
     job.post();
     return { turnId: job.id, sessionId: job.sessionId };
+  }
+
+  /** Cancels a turn that waits or runs, however it was sent. Returns whether there was one with this id. */
+  cancel(turnId: string): boolean {
+    const mail = [...(this.#record.mailbox?.newestFirst() ?? [])];
+    const turns = mail.filter((each) => each instanceof TurnJob && each.id === turnId);
+    for (const turn of turns) turn.stop(cancelled());
+    return turns.length > 0;
   }
 
   /** Changes settings from the next turn to start. Running turns keep theirs, and sessions stay. */

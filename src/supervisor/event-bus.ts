@@ -13,8 +13,10 @@ export interface TurnInfo {
   subagent?: string | undefined;
 }
 
-export type TurnEnded = TurnInfo &
-  (
+export type TurnEnded = TurnInfo & {
+  /** From when it was sent, so with its wait in the mailbox. */
+  durationMs: number;
+} & (
     | { status: 'ok'; outcome: Outcome; error?: undefined }
     | { status: 'failed'; error: RookeryError; outcome?: undefined }
   );
@@ -36,7 +38,7 @@ export interface RuntimeEvents {
 
 export type RuntimeEventName = keyof RuntimeEvents;
 
-const EVENT_NAMES: string[] = [
+export const EVENT_NAMES: readonly RuntimeEventName[] = [
   'agent-created',
   'agent-removed',
   'turn-started',
@@ -45,7 +47,7 @@ const EVENT_NAMES: string[] = [
   'approval-decided',
   'shard-crashed',
   'store-restarted',
-] satisfies RuntimeEventName[];
+];
 
 export function warn(what: string, thrown: unknown): void {
   const detail = thrown instanceof Error ? thrown.stack : undefined;
@@ -100,7 +102,7 @@ export class EventBus {
 
   #guard(name: string, listener: Listener): (event: never) => void {
     // Node's `events.once` always listens for `error` too.
-    if (!EVENT_NAMES.includes(name) && name !== 'error') {
+    if (!EVENT_NAMES.includes(name as RuntimeEventName) && name !== 'error') {
       throw invalidOption('runtime.events', `there is no event '${name}'. They are: ${EVENT_NAMES.join(', ')}.`);
     }
     if (typeof listener !== 'function') throw invalidOption('runtime.events', 'the listener must be a function.');

@@ -35,7 +35,8 @@ export class Reporter {
       const end = hasFailed
         ? ({ status: 'failed', error: result } as const)
         : ({ status: 'ok', outcome: result } as const);
-      job.asCaller(() => this.#events.emit('turn-ended', { ...job.info, ...end }));
+      const durationMs = performance.now() - job.sentAt;
+      job.asCaller(() => this.#events.emit('turn-ended', { ...job.info, durationMs, ...end }));
     } else if (hasFailed && job.isTold && !this.#codesWarnedOf.has(result.code)) {
       this.#codesWarnedOf.add(result.code);
       warn(

@@ -1,17 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { RookeryError } from '../protocol/errors.js';
-import type { Message, ToolCall } from '../protocol/message.js';
-import { invalidOption, is, nested, optionChecker, required } from '../protocol/options.js';
+import type { Message } from '../protocol/message.js';
 import { decodeRecord, encodeRecord } from '../protocol/record.js';
 import type { SessionInfo } from '../protocol/store.js';
-import { checkMessageSize, type MessageInput, toContent } from './content.js';
+import { type AppendedMessage, toMessage } from './appended-message.js';
+import { checkMessageSize } from './content.js';
 import type { Fleet } from './fleet.js';
 import { checkSessionId } from './ids.js';
 import { SessionEdit } from './mail/session-edit.js';
 import { allPages, type ListOptions } from './paging.js';
 import type { AgentRecord } from './registry.js';
-
-export type AppendedMessage = Message | { role: 'user'; content: MessageInput };
 
 const RECORDS_A_PAGE = 512;
 /** How often an append looks again for the end of a session that another process is writing. */
@@ -82,39 +80,4 @@ export class Sessions {
     scheduler.accept(mail);
     return mail.outcome.promise;
   }
-}
-
-const WHERE = 'sessions.append';
-const role = is.anything;
-const CHECKS = {
-  user: optionChecker<Message & { role: 'user' }>(WHERE, { role, content: required(is.anything) }),
-  assistant: optionChecker<Message & { role: 'assistant' }>(WHERE, {
-    role,
-    content: required(is.string),
-    toolCalls: is.arrayOf(
-      nested<ToolCall>(WHERE, {
-        id: required(is.text),
-        name: required(is.text),
-        arguments: required(is.string),
-        providerId: is.string,
-      }),
-    ),
-    extras: is.jsonObject,
-  }),
-  tool: optionChecker<Message & { role: 'tool' }>(WHERE, {
-    role,
-    toolCallId: required(is.text),
-    content: required(is.string),
-    isError: is.boolean,
-  }),
-};
-
-function toMessage(message: AppendedMessage): Message {
-  if (!Object.hasOwn(CHECKS, message?.role)) {
-    throw invalidOption(WHERE, `each message needs a 'role' of 'user', 'assistant' or 'tool'.`);
-  }
-  CHECKS[message.role](message);
-  return message.role === 'user'
-    ? { role: 'user', content: toContent(message.content) }
-    : JSON.parse(JSON.stringify(message));
 }

@@ -3,6 +3,7 @@ import type { FinishReason, Sampling } from '../protocol/model.js';
 import { either, is, isObject, optionChecker, type Rules, rule } from '../protocol/options.js';
 import type { Step, StepEvent } from '../protocol/turn.js';
 import type { Usage } from '../protocol/usage.js';
+import type { AppendedMessage } from './appended-message.js';
 import type { Approval } from './approvals/approval.js';
 import { isSessionId, isTurnId } from './ids.js';
 import { FILTER_RULES, type ToolFilter } from './policy.js';
@@ -48,6 +49,10 @@ export interface TurnOptions<S extends Schema | undefined = Schema | undefined> 
   id?: string | undefined;
   /** The conversation to continue, or to start under this id. Default: a new one. `false` stores nothing. */
   session?: string | false | undefined;
+  /** Messages that go before this turn's own, for a caller that keeps the conversation itself. */
+  history?: readonly AppendedMessage[] | undefined;
+  /** Goes after the system prompt, for this turn alone. */
+  instructions?: string | undefined;
   model?: string | undefined;
   maxSteps?: number | undefined;
   /** A schema for the answer. The validated value comes back as `outcome.output`. */
@@ -87,6 +92,8 @@ export const TURN_RULES: Rules<TurnOptions> = {
   ...SAMPLING_RULES,
   id: isTurnId,
   session: either(isSessionId, is.false),
+  history: is.arrayOf(is.object),
+  instructions: is.string,
   model: is.text,
   maxSteps: is.integer(1),
   output: isSchema,

@@ -1,5 +1,5 @@
-import { RookeryError } from '../protocol/errors.js';
 import { invalidOption } from '../protocol/options.js';
+import { cancelled } from './mail/abort-watch.js';
 import type { TurnJob } from './mail/turn-job.js';
 import { checkResponseOptions, type ResponseOptions } from './response/options.js';
 import { respond } from './response/response.js';
@@ -45,7 +45,7 @@ export class Turn<Output = unknown> implements AsyncIterable<TurnEvent<Output>> 
 
   /** Ends the turn with `CANCELLED`, unless it has its outcome already. */
   cancel(): void {
-    this.#job.stop(new RookeryError('CANCELLED', 'The turn was cancelled.'));
+    this.#job.stop(cancelled());
   }
 
   /**

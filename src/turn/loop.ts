@@ -32,7 +32,10 @@ export async function runTurn(turn: TurnContext, journal: Journal): Promise<Turn
   if (latest?.ending) return reportStored(turn, latest.ending, last?.role === 'assistant' ? last.content : '');
 
   turn.progress.uncounted = journal.uncounted;
-  if (!latest) conversation.add({ role: 'user', content: turn.order.content });
+  if (!latest) {
+    for (const message of turn.order.history ?? []) conversation.add(message);
+    conversation.add({ role: 'user', content: turn.order.content });
+  }
   if (last?.role === 'assistant') for (const call of last.toolCalls ?? []) conversation.add(unknownOutcome(call));
 
   const caller = new ModelCaller(turn);
@@ -73,6 +76,9 @@ interface Answer {
 async function converse(turn: TurnContext, conversation: Conversation, window: ContextWindow): Promise<Answer> {
   const { order } = turn;
   const guard = new StepGuard(turn);
+  const systemPrompt = order.instructions
+    ? [turn.systemPrompt, order.instructions].filter(Boolean).join('\n\n')
+    : turn.systemPrompt;
   const output = order.output && new StructuredOutput(turn, order.output);
   for (;;) {
     for (const content of turn.steers.slice(turn.progress.steers)) conversation.add({ role: 'user', content });
@@ -80,7 +86,7 @@ async function converse(turn: TurnContext, conversation: Conversation, window: C
     const stop = turn.cancellation.reason ?? guard.objectionToStep();
     if (stop) throw stop;
 
-    const framing = { systemPrompt: turn.systemPrompt, tools: turn.tools.list, sampling: samplingFor(turn) };
+    const framing = { systemPrompt, tools: turn.tools.list, sampling: samplingFor(turn) };
     const reply = await window.ask(output ? output.frame(framing) : framing);
     const { message, finishReason } = reply;
     conversation.add(message);

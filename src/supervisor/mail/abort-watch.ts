@@ -16,6 +16,10 @@ class Watch {
 
 const watches = new WeakMap<AbortSignal, Watch>();
 
+export function cancelled(): RookeryError {
+  return new RookeryError('CANCELLED', 'The turn was cancelled.');
+}
+
 export function cancelledBy(signal: AbortSignal): RookeryError {
   return new RookeryError('CANCELLED', `The turn was cancelled by its 'signal'.`, { cause: signal.reason });
 }

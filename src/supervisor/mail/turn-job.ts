@@ -68,6 +68,7 @@ export class TurnJob extends Mail implements Job {
   /** What its shard last said that it had used. */
   knownUsage: Usage | undefined;
   crashes = 0;
+  readonly sentAt = performance.now();
   startedAt = 0;
   readonly #caller = new AsyncResource('RookeryTurn', { requireManualDestroy: true });
   #delegatedUsage: Usage | undefined;

@@ -3,7 +3,7 @@ import type { TurnJob } from './turn-job.js';
 
 /** What a shard is told of a turn. Fields that few turns have are left out, since each costs time to clone. */
 export function orderOf({ id, agent, sessionId, request, settings, stream, ledgers, trace }: TurnJob): TurnOrder {
-  const { content, sampling, output, options } = request;
+  const { content, history, sampling, output, options } = request;
   const order: TurnOrder = {
     id,
     agentId: agent.id,
@@ -18,6 +18,8 @@ export function orderOf({ id, agent, sessionId, request, settings, stream, ledge
     steerable: stream !== undefined,
   };
   if (output) order.output = { schema: output.schema.json, maxRepairs: options.maxRepairs ?? 2 };
+  if (history) order.history = history;
+  if (options.instructions) order.instructions = options.instructions;
   if (options.id) order.isNamed = true;
   if (ledgers.length > 0) order.budgeted = true;
   if (options.timeChunks) order.timeChunks = true;

@@ -1,8 +1,9 @@
 import { asRookeryError } from '../../protocol/errors.js';
-import type { UserMessage } from '../../protocol/message.js';
+import type { Message, UserMessage } from '../../protocol/message.js';
 import type { Sampling } from '../../protocol/model.js';
 import { invalidOption } from '../../protocol/options.js';
-import { measure, toContent } from '../content.js';
+import { toMessage } from '../appended-message.js';
+import { checkMessageSize, measure, toContent } from '../content.js';
 import { checkNarrows, checkSpelling, filterOf, type ToolFilter } from '../policy.js';
 import type { Settings } from '../settings.js';
 import { type CompiledSchema, compileSchema, parseWith } from '../tools/schema.js';
@@ -35,7 +36,8 @@ class ExpectedOutput {
 /** A message and its options, checked, and copied so that the caller may go on to change what it passed. */
 export interface TurnRequest {
   readonly content: UserMessage['content'];
-  /** In bytes. */
+  readonly history: Message[] | undefined;
+  /** In bytes, with its history and instructions. */
   readonly size: number;
   readonly options: TurnOptions;
   readonly sampling: Sampling | undefined;
@@ -48,9 +50,14 @@ export function toTurnRequest(settings: Settings, message: unknown, options: Tur
   checkTurnOptions(options);
   checkAgainst(settings, options);
   const content = toContent(message);
+  const history = options.history?.length ? options.history.map(toMessage) : undefined;
+  const size =
+    measure(content) + Buffer.byteLength((history ? JSON.stringify(history) : '') + (options.instructions ?? ''));
+  checkMessageSize(size);
   return {
     content,
-    size: measure(content),
+    history,
+    size,
     options: { ...options },
     sampling: samplingOf(options),
     filter: filterOf(options),

@@ -100,6 +100,6 @@ export class RetryFilter {
 function cannotTakeBack(): RookeryError {
   return new RookeryError(
     'PROVIDER_ERROR',
-    `A step had to be run again after its text was sent, and the AI SDK stream cannot take that back. See 'onRetry' of turn.toResponse.`,
+    `A step had to be run again after its text was sent, and this kind of stream cannot take that back. With turn.toResponse, see 'onRetry'.`,
   );
 }

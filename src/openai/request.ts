@@ -1,0 +1,67 @@
+import type { AppendedMessage, ImagePart, MessageInput, TextPart, ToolCall } from '../index.js';
+import { isObject } from '../protocol/options.js';
+
+type Fields = Record<string, unknown>;
+
+/** A Chat Completions conversation, as a turn takes it. */
+export interface ChatMessages {
+  /** Its system and developer messages. */
+  instructions: string;
+  history: AppendedMessage[];
+  message: MessageInput;
+}
+
+/** What these ask for is not in a turn's outcome, so it would be paid for and lost. */
+const UNSUPPORTED = ['tools', 'functions', 'logprobs', 'audio'];
+
+/** The first field of a request's body that a turn cannot honour. */
+export function unsupportedIn(body: Fields): string | undefined {
+  const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
+  return UNSUPPORTED.find((name) => isSet(body[name])) ?? (Number(body.n) > 1 ? 'n' : undefined);
+}
+
+function toPart(part: Fields): TextPart | ImagePart {
+  if (part?.type === 'text') return { type: 'text', text: part.text as string };
+  if (part?.type === 'image_url') return { ...(part.image_url as ImagePart), type: 'image' };
+  throw new Error('only text and image_url parts are supported');
+}
+
+function contentOf({ content }: Fields): MessageInput {
+  if (typeof content === 'string') return content;
+  if (Array.isArray(content)) return content.map(toPart);
+  throw new Error(`each message needs a 'content'`);
+}
+
+function textOf(message: Fields): string {
+  const content = contentOf(message);
+  return typeof content === 'string' ? content : content.map((part) => ('text' in part ? part.text : '')).join('');
+}
+
+function toCall(call: Fields): ToolCall {
+  const { name, arguments: text } = Object(call?.function);
+  return { id: call?.id as string, name, arguments: text };
+}
+
+function toMessage(message: Fields): AppendedMessage {
+  const { role, tool_calls: calls, tool_call_id: toolCallId } = message;
+  if (role === 'user') return { role, content: contentOf(message) };
+  if (role === 'tool') return { role, toolCallId: toolCallId as string, content: textOf(message) };
+  if (role !== 'assistant') throw new Error(`a message's 'role' must be system, developer, user, assistant or tool`);
+  if (!Array.isArray(calls) || calls.length === 0) return { role, content: textOf(message) };
+  return { role, content: message.content ? textOf(message) : '', toolCalls: calls.map(toCall) };
+}
+
+const instructs = ({ role }: Fields): boolean => role === 'system' || role === 'developer';
+
+/** Throws a plain error, whose message is a clause that says what is wrong. The turn checks the details. */
+export function readMessages(messages: unknown): ChatMessages {
+  const all = Array.isArray(messages) && messages.every(isObject) ? messages : [];
+  const spoken = all.filter((message) => !instructs(message));
+  const last = spoken.pop();
+  if (last?.role !== 'user') throw new Error(`its 'messages' must end with one from the user`);
+  return {
+    instructions: all.filter(instructs).map(textOf).join('\n\n'),
+    history: spoken.map(toMessage),
+    message: contentOf(last),
+  };
+}

@@ -1,0 +1,76 @@
+import { hash, timingSafeEqual } from 'node:crypto';
+import { isIP } from 'node:net';
+import type { Context } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { inMiB } from '../protocol/limits.js';
+import type { AppOptions } from './options.js';
+
+/** A request that is turned away before anything is done for it. */
+export class Refusal extends Error {
+  readonly status: number;
+  readonly code: string;
+  readonly headers: Record<string, string> | undefined;
+
+  constructor(status: number, code: string, message: string, headers?: Record<string, string>) {
+    super(message);
+    this.status = status;
+    this.code = code;
+    this.headers = headers;
+  }
+}
+
+const digestOf = (text: string): Buffer => hash('sha256', text, 'buffer');
+
+/** Decides who may ask, and how much. Each check throws a `Refusal`. */
+export class Guard {
+  readonly #tokenDigest: Buffer;
+  readonly #hosts: ReadonlySet<string>;
+  readonly #origins: ReadonlySet<string>;
+  readonly #maxBodyBytes: number;
+
+  constructor({ token, allowedHosts = [], allowedOrigins = [], maxBodyBytes = 16 * 2 ** 20 }: AppOptions) {
+    this.#tokenDigest = digestOf(token);
+    this.#hosts = new Set(['localhost', ...allowedHosts.map((name) => name.toLowerCase())]);
+    this.#origins = new Set(allowedOrigins);
+    this.#maxBodyBytes = maxBodyBytes;
+  }
+
+  /**
+   * A page can point a name of its own at this machine, but it cannot make a browser send an address as the Host. Gives
+   * the headers that let an allowed site's page read the response.
+   */
+  checkSite({ req }: Context): Record<string, string> | undefined {
+    const host = (req.header('host') ?? new URL(req.url).host).toLowerCase();
+    const name = host.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1');
+    if (!this.#hosts.has(name) && !isIP(name)) {
+      throw new Refusal(403, 'FORBIDDEN', `This server does not answer to that Host. Add the name to 'allowedHosts'.`);
+    }
+    const origin = req.header('origin');
+    if (origin === undefined || origin === `http://${host}` || origin === `https://${host}`) return undefined;
+    if (this.#origins.has(origin)) {
+      return { 'access-control-allow-origin': origin, 'access-control-expose-headers': '*', vary: 'origin' };
+    }
+    throw new Refusal(403, 'FORBIDDEN', `Pages of that Origin may not call this server. Add it to 'allowedOrigins'.`);
+  }
+
+  checkToken({ req }: Context): void {
+    const given = /^bearer +(\S+)$/i.exec(req.header('authorization') ?? '')?.[1];
+    if (given !== undefined && timingSafeEqual(digestOf(given), this.#tokenDigest)) return;
+    const message = `Send the server's token, as 'Authorization: Bearer TOKEN'.`;
+    throw new Refusal(401, 'UNAUTHORIZED', message, { 'www-authenticate': 'Bearer' });
+  }
+
+  /** A body of a stated length is judged by that, which keeps it off the web streams that counting it would need. */
+  async readBody(c: Context): Promise<string> {
+    const maxSize = this.#maxBodyBytes;
+    const onError = (): never => {
+      throw new Refusal(413, 'TOO_LARGE', `The body is over ${inMiB(maxSize)}. Send less, or raise 'maxBodyBytes'.`);
+    };
+    const length = c.req.header('content-length');
+    if (length === undefined) await bodyLimit({ maxSize, onError })(c, async () => {});
+    else if (!(Number(length) <= maxSize)) onError();
+    return c.req.text().catch(() => {
+      throw new Refusal(400, 'INVALID_INPUT', 'The body did not arrive whole.');
+    });
+  }
+}
