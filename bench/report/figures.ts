@@ -80,6 +80,18 @@ const TABLE = {
   jailedShellUs: { scenario: 'tool-calls', label: 'µs to call shell in bubblewrap' },
   messagesPerSecond: { scenario: 'messages', label: 'Messages a second between agents' },
   equippedKiB: { scenario: 'equipped', label: 'KiB an idle agent with files, skills and MCP', target: atMost(20) },
+  recallGrowthMany: {
+    scenario: 'recall',
+    label: 'Recall in a million memories over 10,000, 1,000 an agent',
+    target: atMost(3),
+  },
+  recallGrowthOne: {
+    scenario: 'recall',
+    label: 'Recall in a million memories over 10,000, one agent',
+    target: atMost(3),
+  },
+  recallUs: { scenario: 'recall', label: 'µs to recall, for an agent with a million memories' },
+  remembersPerSecond: { scenario: 'recall', label: 'Memories stored a second, 1,000 at once', higherIsBetter: true },
   registerUs: { scenario: 'micro', label: 'µs to register an agent' },
   mailboxUs: { scenario: 'micro', label: 'µs to put a turn in a mailbox' },
   parseUs: { scenario: 'micro', label: 'µs to receive and parse a chunk' },

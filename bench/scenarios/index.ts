@@ -22,6 +22,7 @@ const PLANS = {
   equipped: { rookeryOnly: true },
   load: { rookeryOnly: true },
   batch: { rookeryOnly: true, timeoutMs: 3_600_000 },
+  recall: { rookeryOnly: true, timeoutMs: 3_600_000 },
   micro: { rookeryOnly: true },
 } satisfies Record<string, Plan>;
 

@@ -82,6 +82,11 @@ export class Agent implements AsyncDisposable {
     };
   }
 
+  /** What it was given for an option that a module adds. */
+  moduleOption(name: string): unknown {
+    return this.#record.settings.outfit?.additions.find(({ option }) => option === name)?.value;
+  }
+
   /** Runs one turn. Every failure, a bad option included, is a rejection. */
   run<S extends Schema | undefined = undefined>(
     message: MessageInput,

@@ -1,3 +1,4 @@
+export { memoryEngineContract } from './memory-engine-contract.js';
 export { MemoryStore } from './memory-store.js';
 export { type Mock, type MockOptions, type MockStats, startMock } from './mock.js';
 export type { MockBody, MockRequest } from './mock-request.js';

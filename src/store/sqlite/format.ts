@@ -3,9 +3,12 @@ import Database from 'better-sqlite3';
 
 export const DATABASE_FILE = 'rookery.db';
 
-/** "Rook" in ASCII. */
-const APPLICATION_ID = 0x526f6f6b;
-const FORMAT_VERSION = 1;
+/** A kind of database file. Its header holds the id and the version. */
+export interface Format {
+  applicationId: number;
+  version: number;
+  schema: string;
+}
 
 /** A record's rowid is its session's key, then this many bits of sequence number: a transcript is one range of rows. */
 export const SEQ_BITS = 24;
@@ -30,14 +33,15 @@ const SCHEMA = `
     value TEXT NOT NULL,
     UNIQUE (owner, collection, key)
   ) STRICT;
-  PRAGMA application_id = ${APPLICATION_ID};
-  PRAGMA user_version = ${FORMAT_VERSION};
 `;
 
-function checkVersion(version: number): void {
-  if (version === FORMAT_VERSION) return;
+/** The id is "Rook" in ASCII. */
+const STORE_FORMAT: Format = { applicationId: 0x526f6f6b, version: 1, schema: SCHEMA };
+
+function checkVersion(version: number, format: Format): void {
+  if (version === format.version) return;
   throw new Error(
-    `it has format version ${version}, and this Rookery reads version ${FORMAT_VERSION}. ` +
+    `it has format version ${version}, and this Rookery reads version ${format.version}. ` +
       'Upgrade Rookery, or use another folder.',
   );
 }
@@ -46,7 +50,7 @@ function checkVersion(version: number): void {
  * Creates the file, private, if it is missing. Otherwise reads its header without SQLite, which would replay a
  * leftover journal into a file that is not ours to change.
  */
-function checkHeader(file: string): void {
+function checkHeader(file: string, format: Format): void {
   const header = Buffer.alloc(100);
   const descriptor = openSync(file, 'a+', 0o600);
   try {
@@ -54,15 +58,15 @@ function checkHeader(file: string): void {
   } finally {
     closeSync(descriptor);
   }
-  if (header.toString('latin1', 0, 16) !== 'SQLite format 3\0' || header.readInt32BE(68) !== APPLICATION_ID) {
+  if (header.toString('latin1', 0, 16) !== 'SQLite format 3\0' || header.readInt32BE(68) !== format.applicationId) {
     throw new Error('it is damaged, or is not a Rookery store. Restore it from a backup, or use another folder.');
   }
-  checkVersion(header.readInt32BE(60));
+  checkVersion(header.readInt32BE(60), format);
 }
 
 /** Opens or creates the database. The caller holds its folder's lock. */
-export function openDatabase(file: string, durable: boolean): Database.Database {
-  checkHeader(file);
+export function openDatabase(file: string, durable: boolean, format = STORE_FORMAT): Database.Database {
+  checkHeader(file, format);
   const db = new Database(file, { timeout: 0 });
   try {
     // Exclusive mode keeps the log's index on the heap, and takes no file lock for each transaction.
@@ -75,8 +79,9 @@ export function openDatabase(file: string, durable: boolean): Database.Database 
     `);
     // The schema goes in before the log is turned on, so that the file's own header always names the format.
     const version = db.pragma('user_version', { simple: true }) as number;
-    if (version === 0) db.exec(`BEGIN; ${SCHEMA} COMMIT`);
-    else checkVersion(version);
+    const stamp = `PRAGMA application_id = ${format.applicationId}; PRAGMA user_version = ${format.version};`;
+    if (version === 0) db.exec(`BEGIN; ${format.schema} ${stamp} COMMIT`);
+    else checkVersion(version, format);
     db.exec(`PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = ${16 * 2 ** 20}`);
     return db;
   } catch (thrown) {

@@ -65,7 +65,7 @@ class CheckedOperation implements Operation {
 }
 
 /** Clients in many languages send `null` for a parameter that is not set. */
-function withoutNulls(params: unknown): unknown {
+export function withoutNulls(params: unknown): unknown {
   if (!isObject(params) || !Object.values(params).includes(null)) return params;
   return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== null));
 }

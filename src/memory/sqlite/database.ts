@@ -1,0 +1,137 @@
+import { randomBytes } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Database } from 'better-sqlite3';
+import type { Page } from '../../protocol/store.js';
+import { openDatabase } from '../../store/sqlite/format.js';
+import { GroupCommit } from '../../store/sqlite/group-commit.js';
+import type { StoredMemory } from '../engine.js';
+import { Ranking } from '../search/ranking.js';
+import { queryTermsOf } from '../search/terms.js';
+import { MEMORY_FORMAT } from './format.js';
+import { type Namespace, Postings } from './postings.js';
+import { Slots } from './slots.js';
+
+/** A purge deletes this many memories at a time, so that other calls go on between them. */
+const PURGE_STEP = 128;
+
+interface Row {
+  key: number;
+  namespaceKey: number;
+  namespace: string;
+  id: string;
+  author: string | null;
+  createdAt: number;
+  textSlot: number;
+}
+
+function prepare(db: Database) {
+  const rows = <Result>(sql: string) => db.prepare<unknown[], Result>(sql);
+  const memories = `SELECT m.key, n.key AS namespaceKey, name AS namespace, id, author, created_at AS createdAt,
+    text_slot AS textSlot FROM memories m JOIN namespaces n ON n.key = m.namespace`;
+  return {
+    namespace: rows<Omit<Namespace, 'salt'> & { saltSlot: number }>(
+      'SELECT key, salt_slot AS saltSlot, last_seq AS lastSeq FROM namespaces WHERE name = ?',
+    ),
+    addNamespace: db.prepare('INSERT INTO namespaces VALUES (NULL, ?, ?, 1)'),
+    growNamespace: db.prepare('UPDATE namespaces SET last_seq = last_seq + 1 WHERE name = ?'),
+    dropIfEmpty: rows<{ saltSlot: number }>(
+      `DELETE FROM namespaces WHERE key = @namespaceKey
+       AND NOT EXISTS (SELECT 1 FROM memories WHERE namespace = @namespaceKey) RETURNING salt_slot AS saltSlot`,
+    ),
+    add: db.prepare('INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?)'),
+    delete: db.prepare('DELETE FROM memories WHERE key = ?'),
+    byKey: rows<Row>(`${memories} WHERE m.key = ?`),
+    byId: rows<Row>(`${memories} WHERE name = ? AND id = ?`),
+    byAuthor: rows<Row>(`${memories} WHERE author = ? LIMIT ${PURGE_STEP}`),
+    page: rows<Row>(`${memories} WHERE name = ? AND id > ? ORDER BY id LIMIT ?`),
+  };
+}
+
+/** Blocks on the disk, so it belongs on the memory thread. Every method may be run a second time. */
+export class MemoryDatabase {
+  readonly #db: Database;
+  readonly #sql: ReturnType<typeof prepare>;
+  readonly #postings: Postings;
+  readonly #slots: Slots;
+  readonly #commits: GroupCommit;
+
+  constructor(file: string) {
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    this.#db = openDatabase(file, true, MEMORY_FORMAT);
+    this.#db.pragma('cache_size = -16384');
+    this.#db.pragma('temp_store = MEMORY');
+    this.#sql = prepare(this.#db);
+    this.#postings = new Postings(this.#db);
+    this.#slots = new Slots(this.#db);
+    this.#commits = new GroupCommit(this.#db);
+  }
+
+  remember(memory: StoredMemory): Promise<StoredMemory> {
+    const { namespace: name, id, text, author, createdAt } = memory;
+    return this.#commits.write(() => {
+      const kept = this.#sql.byId.get(name, id);
+      if (kept) return this.#read(kept);
+      if (this.#sql.growNamespace.run(name).changes === 0) {
+        this.#sql.addNamespace.run(name, this.#slots.put(randomBytes(12).toString('hex')));
+      }
+      const namespace = this.#namespace(name) as Namespace;
+      const slot = this.#slots.put(text);
+      const { lastInsertRowid } = this.#sql.add.run(namespace.key, namespace.lastSeq, id, author, createdAt, slot);
+      this.#postings.add(namespace, Number(lastInsertRowid), text);
+      return memory;
+    });
+  }
+
+  recall(names: readonly string[], query: string, limit: number): StoredMemory[] {
+    const terms = queryTermsOf(query);
+    const ranking = new Ranking<number>();
+    for (const name of names) {
+      const namespace = this.#namespace(name);
+      if (namespace) this.#postings.search(namespace, terms, ranking);
+    }
+    const memories = ranking.shortlist(limit).map((key) => this.#read(this.#sql.byKey.get(key) as Row));
+    return ranking.best(memories, limit);
+  }
+
+  list(name: string, { after = '', limit }: Page): StoredMemory[] {
+    return this.#sql.page.all(name, after, limit).map((row) => this.#read(row));
+  }
+
+  async forget(name: string, id: string): Promise<boolean> {
+    const wasKept = await this.#commits.write(() => this.#delete(this.#sql.byId.all(name, id)));
+    if (wasKept) await this.#commits.emptyLogSoon();
+    return wasKept;
+  }
+
+  /** Resolves to whether it deleted any. Once there are none left, the log is emptied of them too. */
+  async purgeSome(author: string): Promise<boolean> {
+    if (await this.#commits.write(() => this.#delete(this.#sql.byAuthor.all(author)))) return true;
+    this.#db.pragma('wal_checkpoint(TRUNCATE)');
+    return false;
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+
+  #namespace(name: string): Namespace | undefined {
+    const row = this.#sql.namespace.get(name);
+    return row && { key: row.key, lastSeq: row.lastSeq, salt: this.#slots.get(row.saltSlot) };
+  }
+
+  #read({ namespace, id, author, createdAt, textSlot }: Row): StoredMemory {
+    return { namespace, id, text: this.#slots.get(textSlot), createdAt, ...(author !== null && { author }) };
+  }
+
+  #delete(rows: Row[]): boolean {
+    for (const { key } of rows) this.#postings.delete(key);
+    for (const { key, namespaceKey, textSlot } of rows) {
+      this.#sql.delete.run(key);
+      this.#slots.erase(textSlot);
+      const dropped = this.#sql.dropIfEmpty.get({ namespaceKey });
+      if (dropped) this.#slots.erase(dropped.saltSlot);
+    }
+    return rows.length > 0;
+  }
+}

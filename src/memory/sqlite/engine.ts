@@ -1,0 +1,85 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Piscina } from 'piscina';
+import { asRookeryError, RookeryError } from '../../protocol/errors.js';
+import type { Page } from '../../protocol/store.js';
+import { workerFile } from '../../protocol/worker-file.js';
+import type { MemoryEngine, StoredMemory } from '../engine.js';
+import type { MemoryDatabase } from './database.js';
+import { MEMORY_FILE } from './format.js';
+import type { Answer, Call, Method } from './thread.js';
+
+/** The most calls that the thread has at once, and so the most writes in one commit. */
+const GROUP_SIZE = 1024;
+
+/** SQLite on a thread of its own, which starts with the first call that needs the file. */
+export class SqliteEngine implements MemoryEngine {
+  readonly #file: string;
+  #pool: Piscina<Call, Answer> | undefined;
+
+  constructor(dir: string) {
+    this.#file = join(dir, MEMORY_FILE);
+  }
+
+  remember(memory: StoredMemory): Promise<StoredMemory> {
+    return this.#call('remember', memory);
+  }
+
+  async recall(namespaces: readonly string[], query: string, limit: number): Promise<StoredMemory[]> {
+    return this.#isUnused() ? [] : this.#call('recall', namespaces, query, limit);
+  }
+
+  async list(namespace: string, page: Page): Promise<StoredMemory[]> {
+    return this.#isUnused() ? [] : this.#call('list', namespace, page);
+  }
+
+  async forget(namespace: string, id: string): Promise<boolean> {
+    return !this.#isUnused() && this.#call('forget', namespace, id);
+  }
+
+  async purge(author: string): Promise<void> {
+    for (let hasMore = !this.#isUnused(); hasMore; ) hasMore = await this.#call('purgeSome', author);
+  }
+
+  /** No call may be in flight. */
+  async close(): Promise<void> {
+    await this.#pool?.run(['close']).finally(() => this.#pool?.destroy());
+  }
+
+  #isUnused(): boolean {
+    return !this.#pool && !existsSync(this.#file);
+  }
+
+  async #call<Name extends Method>(
+    method: Name,
+    ...args: Parameters<MemoryDatabase[Name]>
+  ): Promise<Awaited<ReturnType<MemoryDatabase[Name]>>> {
+    this.#pool ??= this.#start();
+    const pool = this.#pool;
+    const send = () => pool.run([method, ...args]);
+    // The pool replaces a thread that has died, and every call is safe to repeat.
+    const answer = await send()
+      .catch(send)
+      .catch((thrown) => {
+        throw asRookeryError(thrown, 'STORE_FAILED', 'The memory thread died twice in one call');
+      });
+    if ('value' in answer) return answer.value as never;
+    throw new RookeryError('STORE_FAILED', `Cannot use ${this.#file}: ${answer.problem}`);
+  }
+
+  #start(): Piscina<Call, Answer> {
+    const pool = new Piscina<Call, Answer>({
+      filename: workerFile('memory'),
+      minThreads: 0,
+      maxThreads: 1,
+      idleTimeout: Infinity,
+      concurrentTasksPerWorker: GROUP_SIZE,
+      atomics: 'disabled',
+      recordTiming: false,
+      workerData: { rookeryThread: 'memory', file: this.#file },
+    });
+    // A thread that fails between calls loses nothing.
+    pool.on('error', () => {});
+    return pool;
+  }
+}

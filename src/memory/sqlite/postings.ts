@@ -1,0 +1,89 @@
+import type { Database, Statement } from 'better-sqlite3';
+import type { Ranking } from '../search/ranking.js';
+import { digestOf, termsOf } from '../search/terms.js';
+
+export interface Namespace {
+  key: number;
+  salt: string;
+  lastSeq: number;
+}
+
+/** How many of a term's memories are read, newest first. A term that has as many is common. */
+const DEPTH = 64;
+/** How many of a query's terms, rarest first, are also looked for together. */
+const JOINED_TERMS = 8;
+
+interface Term {
+  term: string;
+  token: string;
+  frequency: number;
+}
+
+/** The key keeps a namespace's lists side by side. A token is letters and digits, so it is never query syntax. */
+function tokenOf({ key, salt }: Namespace, term: string): string {
+  return `${key}x${digestOf(salt, term)}`;
+}
+
+/** The full-text index. FTS5's own ranking is not used: it reads every match, and counts across namespaces. */
+export class Postings {
+  readonly #insert: Statement;
+  readonly #delete: Statement;
+  readonly #newest: Statement<[string], number>;
+  readonly #seq: Statement<[number], number>;
+
+  constructor(db: Database) {
+    this.#insert = db.prepare('INSERT INTO postings (rowid, tokens) VALUES (?, ?)');
+    this.#delete = db.prepare('DELETE FROM postings WHERE rowid = ?');
+    this.#newest = db
+      .prepare<[string], number>(`SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ${DEPTH}`)
+      .pluck();
+    this.#seq = db.prepare<[number], number>('SELECT seq FROM memories WHERE key = ?').pluck();
+  }
+
+  add(namespace: Namespace, key: number, text: string): void {
+    const tokens = termsOf(text).map((term) => tokenOf(namespace, term));
+    this.#insert.run(BigInt(key), tokens.join(' '));
+  }
+
+  delete(key: number): void {
+    this.#delete.run(BigInt(key));
+  }
+
+  search(namespace: Namespace, terms: readonly string[], ranking: Ranking<number>): void {
+    const present = terms
+      .map((term) => this.#lookUp(namespace, term, ranking))
+      .filter(({ frequency }) => frequency > 0)
+      .sort((a, b) => a.frequency - b.frequency);
+    const rare = present.filter(({ frequency }) => frequency < DEPTH);
+    const common = present.slice(rare.length, rare.length + JOINED_TERMS);
+    const anyRare = `(${rare.map(({ token }) => token).join(' OR ')})`;
+    if (rare.length > 0) this.#narrow([anyRare], [], common, ranking);
+    const [first, ...rest] = common;
+    if (first) this.#narrow([first.token], [first.term], rest, ranking);
+  }
+
+  #lookUp(namespace: Namespace, term: string, ranking: Ranking<number>): Term {
+    const token = tokenOf(namespace, term);
+    const keys = this.#newest.all(token);
+    const frequency = keys.length < DEPTH ? keys.length : this.#estimate(namespace, keys.at(-1) as number);
+    ranking.count(term, frequency);
+    ranking.add([term], keys);
+    return { term, token, frequency };
+  }
+
+  /** How many memories have a common term, going by how far back its newest reach. */
+  #estimate({ lastSeq }: Namespace, oldestKey: number): number {
+    return (DEPTH * lastSeq) / (lastSeq - (this.#seq.get(oldestKey) as number) + 1);
+  }
+
+  /** Finds what has several terms, however old it is. Each term is added to the condition if anything still meets it. */
+  #narrow(conditions: string[], terms: string[], candidates: readonly Term[], ranking: Ranking<number>): void {
+    for (const { term, token } of candidates) {
+      const keys = this.#newest.all([...conditions, token].join(' AND '));
+      if (keys.length === 0) continue;
+      conditions.push(token);
+      terms.push(term);
+      ranking.add(terms, keys);
+    }
+  }
+}

@@ -1,0 +1,1 @@
+export { serveCall as default } from '../src/memory/sqlite/thread.js';
