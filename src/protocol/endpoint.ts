@@ -16,6 +16,9 @@ export interface Endpoint {
   deadlines: Deadlines;
 }
 
+/** As much of an endpoint as it takes to reach any server. */
+export type Address = Pick<Endpoint, 'baseUrl' | 'headers' | 'query' | 'proxyUrl' | 'ca'>;
+
 /** The limits on one request. Keep-alive comments do not count as output. */
 export interface Deadlines {
   /** From sending to the first output. */

@@ -36,6 +36,7 @@ export type ErrorCode =
   | 'NO_TERMINAL'
   | 'MISSING_PACKAGE'
   | 'BACKEND_UNAVAILABLE'
+  | 'BACKEND_FAILED'
   | 'MODULE_FAILED'
   | 'INTERNAL';
 

@@ -39,7 +39,7 @@ function gatherObject(said: Loose, into: Complaint, depth: number): void {
   for (const label of [said.code, said.status, said.status_code, said.statusCode, said.http_code]) {
     if (/^[45]\d\d$/.test(labelIn(label))) into.status ??= Number(label);
   }
-  for (const label of [said.code, said.type, said.status, said.reason, said.param, said.quotaId]) {
+  for (const label of [said.code, said.errorCode, said.type, said.status, said.reason, said.param, said.quotaId]) {
     if (typeof label === 'string') into.labels += `${label.slice(0, 128)} `;
   }
   const delay = said.retryDelay ?? said.retry_after;

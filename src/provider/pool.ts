@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { buildConnector, Client as Connection } from 'undici';
 import Client from 'undici/lib/dispatcher/client.js';
-import type { Endpoint } from '../protocol/endpoint.js';
+import type { Address } from '../protocol/endpoint.js';
 import { connectorFor } from './connector.js';
 
 export type { Connection };
@@ -111,7 +111,7 @@ function ignore(): void {}
 /** A pool that is dropped from here needs no closing: its connections close as they fall idle. */
 const pools = new LRUCache<string, Pool>({ max: 256 });
 
-export function poolOf(origin: string, { proxyUrl, ca }: Endpoint): Pool {
+export function poolOf(origin: string, { proxyUrl, ca }: Address): Pool {
   const key = proxyUrl || ca ? `${origin} ${proxyUrl} ${ca}` : origin;
   let pool = pools.get(key);
   if (!pool) {

@@ -1,5 +1,5 @@
 import { unescape as percentDecode } from 'node:querystring';
-import type { Endpoint } from '../protocol/endpoint.js';
+import type { Address } from '../protocol/endpoint.js';
 import { masker } from '../protocol/masking.js';
 
 const MAX_SHOWN = 600;
@@ -12,7 +12,7 @@ export function proxyAuthorization(proxy: URL): string | undefined {
   return proxy.username || proxy.password ? `Basic ${basicCredentials(proxy)}` : undefined;
 }
 
-function secretsOf({ baseUrl, proxyUrl, headers, query }: Endpoint, key: string | undefined): string[] {
+function secretsOf({ baseUrl, proxyUrl, headers, query }: Address, key: string | undefined): string[] {
   const values = [key ?? '', ...Object.values(query ?? {})];
   // A server may quote "Bearer abc" without its scheme.
   for (const value of Object.values(headers ?? {})) values.push(value, value.replace(/^\w+ +/, ''));
@@ -26,7 +26,7 @@ function secretsOf({ baseUrl, proxyUrl, headers, query }: Endpoint, key: string 
 }
 
 /** Makes the function that fits a server's words for an error message: one short line, with no secret in it. */
-export function redactor(endpoint: Endpoint, key: string | undefined): (text: string) => string {
+export function redactor(endpoint: Address, key: string | undefined): (text: string) => string {
   const mask = masker(secretsOf(endpoint, key));
   return (text) => {
     const line = mask(text)

@@ -1,4 +1,4 @@
-import type { Endpoint } from '../protocol/endpoint.js';
+import type { Address } from '../protocol/endpoint.js';
 import { type Pool, poolOf } from './pool.js';
 import type { Route } from './route.js';
 import { proxyAuthorization } from './secrets.js';
@@ -13,7 +13,7 @@ export class Target {
   /** The user's headers include the one that would carry the key. */
   readonly #hasOwnKey: boolean;
 
-  constructor(route: Route, endpoint: Endpoint) {
+  constructor(route: Route, endpoint: Address) {
     const headers: Record<string, string | undefined> = { ...route.headers };
     this.#route = route;
     this.pool = poolOf(route.origin, endpoint);

@@ -91,7 +91,7 @@ export class Fleet {
     this.telemetry = telemetry;
     this.ledger = settings.budget && new Ledger('The runtime', settings.budget);
     this.loader = new AgentLoader(this, settings.resolveAgent);
-    this.modules = new Modules(workspace);
+    this.modules = new Modules(workspace, settings.toolGroups);
     this.provider = settings.provider;
     this.maxHops = settings.maxHops;
     this.workspace = workspace;

@@ -68,7 +68,7 @@ export function permits({ tier, filters }: Policy, { name, effect }: Tool): bool
 }
 
 const BUILT_IN =
-  'read_file write_file edit_file list_dir glob grep shell web_fetch read_skill ask_agent tell_agent delegate';
+  'read_file write_file edit_file list_dir glob grep shell web_fetch web_search read_skill ask_agent tell_agent delegate';
 
 /** A list may name tools that an agent lacks. But one that misses by a letter would leave a tool on offer, unnoticed. */
 export function checkSpelling(

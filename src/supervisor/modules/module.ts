@@ -1,7 +1,7 @@
 import type { JsonSchema } from '../../protocol/model.js';
 import { is, nested, required, rule } from '../../protocol/options.js';
 import type { Store } from '../../protocol/store.js';
-import type { Domain } from '../agent-options.js';
+import type { Domain, ToolGroup } from '../agent-options.js';
 import type { Provider } from '../providers/provider.js';
 import { isProvider } from '../providers/provider-options.js';
 import type { Runtime } from '../runtime.js';
@@ -48,6 +48,8 @@ export interface ModuleHost {
   readonly dir: string | undefined;
   /** Aborted when the runtime begins to close, or the module is removed: the time to stop taking in work. */
   readonly closing: AbortSignal;
+  /** The most that the runtime allows. A module refuses work of a group that is left out. */
+  readonly toolGroups: readonly ToolGroup[];
   /** The engines of one kind, of all modules, by name. */
   engines(kind: string): ReadonlyMap<string, unknown>;
 }

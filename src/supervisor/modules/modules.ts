@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { asRookeryError, RookeryError } from '../../protocol/errors.js';
 import { hintFor, invalidOption, is } from '../../protocol/options.js';
-import { type AgentSettings, type Domain, SETTINGS_RULES } from '../agent-options.js';
+import { type AgentSettings, type Domain, SETTINGS_RULES, TOOL_GROUPS, type ToolGroup } from '../agent-options.js';
 import { warn } from '../event-bus.js';
 import type { Runtime } from '../runtime.js';
 import type { Resolved } from '../runtime-options.js';
@@ -68,11 +68,13 @@ export class Modules {
   operations: ReadonlyMap<string, Operation> = new Map();
   readonly #workspace: OpenWorkspace;
   readonly #dir: string | undefined;
+  readonly #toolGroups: readonly ToolGroup[];
   #loaded: readonly Loaded[] = [];
   #tools: ReadonlyMap<string, Tool> = new Map();
   #options: { name: string; owner: Loaded }[] = [];
 
-  constructor(workspace: OpenWorkspace) {
+  constructor(workspace: OpenWorkspace, toolGroups: readonly ToolGroup[] = TOOL_GROUPS) {
+    this.#toolGroups = toolGroups;
     this.#workspace = workspace;
     this.#dir = workspace.dir && join(workspace.dir, 'modules');
   }
@@ -178,6 +180,7 @@ export class Modules {
       store: this.#workspace.store,
       dir: this.#dir && join(this.#dir, module.name),
       closing: closing.signal,
+      toolGroups: this.#toolGroups,
       engines: (kind) => new Map(this.#loaded.flatMap(({ module }) => Object.entries(module.engines?.[kind] ?? {}))),
     };
     return { module, host, closing };
