@@ -36,6 +36,7 @@ test('each tenant acts on the connection that the host named', async () => {
   const ids = ['t1', 't2', 't1x'];
   const wanted = { toolkit: 'gmail' };
   const agents = ids.map((id) => mailer(runtime, { id, integrations: [Object.assign(wanted, { connection: id })] }));
+  agents[0].update({ systemPrompt: 'An update must not read the changed option.' });
   for (const agent of agents) await agent.run('go');
   expect(sentTo('/execute').map(({ body }) => body.connectionId)).toEqual(ids);
   expect(sentTo('/connections')).toEqual([]);

@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { asRookeryError, RookeryError } from '../../protocol/errors.js';
-import { hintFor, invalidOption, is } from '../../protocol/options.js';
+import { hintFor, invalidOption, is, isObject } from '../../protocol/options.js';
 import { type AgentSettings, type Domain, SETTINGS_RULES, TOOL_GROUPS, type ToolGroup } from '../agent-options.js';
 import { warn } from '../event-bus.js';
 import type { Runtime } from '../runtime.js';
@@ -211,6 +211,14 @@ export class Modules {
   }
 }
 
+/** `agent.update` prepares a value again, and a change made to it meanwhile must give the agent nothing. Code is not copied. */
+function copyOfData(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copyOfData);
+  const isData = isObject(value) && value.constructor === Object && !Object.values(value).some(is.function.test);
+  if (!isData) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, copyOfData(inner)]));
+}
+
 function additionOf(owner: Loaded, option: string, value: unknown): Addition {
   const { name, agentOptions } = owner.module;
   const declared = agentOptions?.[option] as NonNullable<typeof agentOptions>[string];
@@ -222,7 +230,7 @@ function additionOf(owner: Loaded, option: string, value: unknown): Addition {
   }
   return {
     option,
-    value,
+    value: copyOfData(value),
     domain: declared.domain,
     async equip(turn) {
       try {
