@@ -1,4 +1,4 @@
-import type { Tier } from '../access/access.js';
+import type { Access, Tier } from '../access/access.js';
 import type { AgentSettings } from './agent-options.js';
 import { Approvals } from './approvals/approvals.js';
 import type { MessageInput } from './content.js';
@@ -41,6 +41,11 @@ export class Agent implements AsyncDisposable {
     this.id = record.id;
     this.#fleet = fleet;
     this.#record = record;
+  }
+
+  /** What it may do, which a turn's `access` can narrow. */
+  get access(): Access {
+    return this.#record.settings.access;
   }
 
   /** The folder that it was given to work in. */
