@@ -85,8 +85,12 @@ export class Responder {
   async #replyTo(job: Job): Promise<string> {
     if (job.entry.message.text.trim() === '') return NOT_TEXT_REPLY;
     const { runtime, closing } = this.#host;
-    const { agent, failureReply = FAILURE_REPLY } = this.#binding;
-    const ask = async () => (job.isPurged() ? '' : this.#runTurn(await runtime.loadAgent(agent), job));
+    const { agent: agentId, failureReply = FAILURE_REPLY } = this.#binding;
+    const ask = async (): Promise<string> => {
+      const agent = job.isPurged() ? undefined : await runtime.loadAgent(agentId);
+      // A load waits for any purge that is under way.
+      return agent && !job.isPurged() ? this.#runTurn(agent, job) : '';
+    };
     try {
       return await this.#persist(job, 'agent', ask);
     } catch (thrown) {
