@@ -11,8 +11,7 @@ export interface DeclaredChannel extends Terms {
   webhook?: WebhookOptions | undefined;
 }
 
-/** @internal */
-export const declaration: Rule = about(
+export const isSection: Rule = about(
   'Chat services that agents answer, by name.',
   is.mapOf(
     nested<DeclaredChannel>('A channel', {
@@ -34,7 +33,7 @@ function bindingOf(name: string, { telegram: bot, webhook: hook, ...terms }: Dec
 
 /** The module for the `channels` section of `rookery.yaml`. */
 export function declaredChannels(declared: Record<string, DeclaredChannel>, { isOneShot }: ModuleContext): Module {
-  if (!declaration.test(declared)) throw invalidOption('rookery.yaml', `'channels' must be ${declaration.expected}.`);
+  if (!isSection.test(declared)) throw invalidOption('rookery.yaml', `'channels' must be ${isSection.expected}.`);
   const bindings = Object.entries(declared).map(([name, each]) => [name, bindingOf(name, each)]);
   return assemble(Object.fromEntries(bindings), { hasAgents: true, isDormant: isOneShot }).module;
 }

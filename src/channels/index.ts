@@ -1,3 +1,6 @@
+import type { Rule } from '../protocol/options.js';
+import { isSection } from './declared.js';
+
 export type { Binding, Bindings, ChannelContext } from './binding.js';
 export type { ChannelInfo } from './bound-channel.js';
 export {
@@ -9,9 +12,11 @@ export {
   type ChannelReply,
   type Receipt,
 } from './channel.js';
-/** @internal */
-export { declaration, declaredChannels as default } from './declared.js';
+export { declaredChannels as default } from './declared.js';
 export type { RefusedSender } from './doorkeeper.js';
 export { type Channels, channels, startChannels } from './module.js';
 export { type TelegramOptions, telegram } from './telegram/telegram.js';
 export { type WebhookChannel, type WebhookOptions, webhook } from './webhook/webhook.js';
+
+/** @internal */
+export const declaration: Rule = isSection;
