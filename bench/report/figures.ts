@@ -79,6 +79,11 @@ const TABLE = {
   shellUs: { scenario: 'tool-calls', label: 'µs to call shell, not jailed' },
   jailedShellUs: { scenario: 'tool-calls', label: 'µs to call shell in bubblewrap' },
   messagesPerSecond: { scenario: 'messages', label: 'Messages a second between agents' },
+  cronSetsPerSecond: { scenario: 'cron', label: 'Cron jobs set a second, up to 100,000', higherIsBetter: true },
+  cronLoadMs: { scenario: 'cron', label: 'ms to load them after a restart' },
+  cronJobBytes: { scenario: 'cron', label: 'Heap bytes a job' },
+  cronRunsPerSecond: { scenario: 'cron', label: 'Runs a second when all are due at once', higherIsBetter: true },
+  cronLoopDelayMs: { scenario: 'cron', label: 'Host event-loop delay meanwhile, p99 ms' },
   equippedKiB: { scenario: 'equipped', label: 'KiB an idle agent with files, skills and MCP', target: atMost(20) },
   recallGrowthMany: {
     scenario: 'recall',

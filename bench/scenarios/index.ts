@@ -19,6 +19,7 @@ const PLANS = {
   'rate-limit': { rookeryOnly: true },
   'tool-calls': { rookeryOnly: true },
   messages: { rookeryOnly: true },
+  cron: { rookeryOnly: true },
   equipped: { rookeryOnly: true },
   load: { rookeryOnly: true },
   batch: { rookeryOnly: true, timeoutMs: 3_600_000 },

@@ -9,6 +9,7 @@ export type ErrorCode =
   | 'AGENT_NOT_FOUND'
   | 'RESOLVE_FAILED'
   | 'AGENT_REMOVED'
+  | 'JOB_NOT_FOUND'
   | 'ALREADY_RUNNING'
   | 'RUNTIME_CLOSED'
   | 'WORKSPACE_LOCKED'

@@ -1,0 +1,36 @@
+import { nested, type Rule } from '../protocol/options.js';
+import type { Module, ModuleContext } from '../supervisor/modules/module.js';
+import type { Runtime } from '../supervisor/runtime.js';
+import { cronParts } from './module.js';
+import { CRON_RULES, type CronOptions } from './options.js';
+import type { Jobs } from './service.js';
+
+export type { JobInfo, MissedRule, Run } from './job.js';
+export type { CronOptions, JobListOptions, JobOptions } from './options.js';
+
+/** A runtime's scheduled jobs. Disposing of it stops them firing, and leaves them stored. */
+export interface Cron extends Jobs, AsyncDisposable {
+  /** Runs that are under way get 30 seconds to end. */
+  close(): Promise<void>;
+}
+
+/** The module that runs scheduled jobs, and offers the `cron.*` operations. */
+export function cron(options: CronOptions = {}): Module {
+  return cronParts(options, false).module;
+}
+
+/** Starts that module on a runtime, and gives a handle on its jobs. */
+export async function startCron(runtime: Runtime, options: CronOptions = {}): Promise<Cron> {
+  const { module, jobs } = cronParts(options, false);
+  const loaded = await runtime.use(module);
+  const close = async (): Promise<void> => loaded[Symbol.asyncDispose]();
+  return { ...jobs, close, [Symbol.asyncDispose]: close };
+}
+
+/** @internal */
+export const declaration: Rule = nested<CronOptions>('cron', CRON_RULES);
+
+/** For the `cron` section of `rookery.yaml`, where no `jobs` means that there are none. */
+export default function fromConfig(declared: CronOptions, context: ModuleContext): Module {
+  return cronParts({ ...declared, jobs: declared.jobs ?? {} }, context.isOneShot).module;
+}
