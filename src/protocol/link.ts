@@ -4,6 +4,7 @@ import type { Endpoint } from './endpoint.js';
 import type { ErrorData } from './errors.js';
 import type { ToolCall } from './message.js';
 import type { FailureKind, ModelReply, ModelRequest } from './model.js';
+import type { Claim } from './record.js';
 import type { ToolResult } from './tool.js';
 import type { ShardEvent, TurnOrder, TurnReport } from './turn.js';
 import type { Price, Usage } from './usage.js';
@@ -78,6 +79,10 @@ export interface Questions {
   seal: { ask: number; answer: boolean };
   /** Keeps a commit of an `unstored` turn. */
   hold: { ask: string; answer: undefined };
+  /** For a turn that leaves a shared session open. The supervisor keeps the claim alive until the turn ends. */
+  claim: { ask: undefined; answer: Claim };
+  /** Waits, holding no slot, until no other replica has a live turn open in the session. The answer is its length. */
+  vacancy: { ask: undefined; answer: number };
   /** Waits for the fleet's limits, and reserves from its budgets. An `attempt` report gives the permit back. */
   permit: { ask: PermitRequest; answer: Permit };
   /** Waits out a back-off, holding no slot. */

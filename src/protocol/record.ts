@@ -4,6 +4,14 @@ import type { Ending, Progress } from './turn.js';
 
 const FORMAT = 1;
 
+/** Names the replica that is running a turn, so that others can ask whether it still is. */
+export interface Claim {
+  replica: string;
+  number: number;
+  /** How long it may show no sign of life. */
+  leaseMs: number;
+}
+
 /** One commit to a transcript: a whole turn, part of one, or messages that the host appended. */
 export interface TranscriptRecord {
   /** The turn's id. It makes each record's text unique. */
@@ -12,6 +20,11 @@ export interface TranscriptRecord {
   progress?: Progress | undefined;
   /** Set in a turn's last record. */
   ending?: Ending | undefined;
+  /**
+   * In a store that replicas may share, set in a turn's other records: nobody else may write next. A record with a
+   * claim and no `progress` only takes the turn's place.
+   */
+  claim?: Claim | undefined;
   /** A server refused these messages. They are kept, but sending them again would fail every later turn. */
   refused?: true | undefined;
   /** Set by a compaction: what the model is shown in place of all messages so far, this record's included. */

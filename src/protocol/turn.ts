@@ -91,6 +91,8 @@ export interface TurnOrder {
   output?: { schema: JsonSchema; maxRepairs: number };
   /** The caller chose its id, so it may have run before. */
   isNamed?: true;
+  /** Other replicas may write to its session. */
+  isShared?: true;
   /** Every request needs a permit. */
   budgeted?: true;
   timeChunks?: true;

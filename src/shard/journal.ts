@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { RookeryError } from '../protocol/errors.js';
 import type { Message } from '../protocol/message.js';
-import { decodeRecord, encodeRecord, type TranscriptRecord } from '../protocol/record.js';
+import { type Claim, decodeRecord, encodeRecord, type TranscriptRecord } from '../protocol/record.js';
 import type { Store } from '../protocol/store.js';
 import type { TurnOrder } from '../protocol/turn.js';
 import type { Journal } from '../turn/context.js';
@@ -24,6 +24,10 @@ interface Transcript {
   windowStart: number | undefined;
   uncounted: number | undefined;
   namedTurns: NamedTurns | undefined;
+  /** Whose the last record is, if it has a claim. */
+  open: { turn: string; replica: string } | undefined;
+  /** The turn of the last record that is more than a claim. */
+  lastTurn: string | undefined;
   size: number;
   /** The text of the last record. No two records are alike, so it tells whether a cached copy still holds. */
   tail: string | undefined;
@@ -35,6 +39,8 @@ const EMPTY: Transcript = {
   windowStart: undefined,
   uncounted: undefined,
   namedTurns: undefined,
+  open: undefined,
+  lastTurn: undefined,
   size: 0,
   tail: undefined,
 };
@@ -42,9 +48,15 @@ const EMPTY: Transcript = {
 /** Makes a record durable as number `seq` of its transcript, or resolves to `false` if that place is taken. */
 type Append = (seq: number, text: string) => Promise<boolean>;
 
+function isBareClaim({ claim, progress }: TranscriptRecord): boolean {
+  return claim !== undefined && progress === undefined;
+}
+
 export class TurnJournal implements Journal {
   transcript: Transcript;
   latest: TranscriptRecord | undefined;
+  /** Set in a shared session. */
+  claimant: (() => Promise<Claim>) | undefined;
   readonly #order: TurnOrder;
   readonly #append: Append;
 
@@ -69,13 +81,25 @@ export class TurnJournal implements Journal {
   }
 
   async commit(record: TranscriptRecord): Promise<void> {
-    const { length, windowStart, namedTurns } = this.transcript;
+    const { namedTurns } = this.transcript;
     if (this.#order.isNamed) record.digest = digestOf(this.#order);
     if (record.compacted && namedTurns) record.namedTurns = [...namedTurns];
+    if (!(await this.#write(record))) throw new SessionConflict(this.#order);
+  }
+
+  /** Opens the turn in a shared session, with nothing said yet. Resolves to `false` if another writer was first. */
+  claim(): Promise<boolean> {
+    return this.#write({ turn: this.#order.id, messages: [] });
+  }
+
+  async #write(record: TranscriptRecord): Promise<boolean> {
+    const { length, windowStart } = this.transcript;
+    if (this.claimant && !record.ending) record.claim = await this.claimant();
     record.windowStart = record.compacted ? length : windowStart;
     const text = encodeRecord(record);
-    if (!(await this.#append(length, text))) throw new SessionConflict(this.#order);
+    if (!(await this.#append(length, text))) return false;
     this.#extend([text], [record]);
+    return true;
   }
 
   #extend(texts: readonly string[], records: TranscriptRecord[]): void {
@@ -83,17 +107,20 @@ export class TurnJournal implements Journal {
     const from = records.findLastIndex((record) => record.compacted);
     const { history, size } = from < 0 ? known : EMPTY;
     const added = records.slice(Math.max(from, 0));
+    const last = records.at(-1);
     this.transcript = {
       history: history.concat(added.flatMap((record) => record.compacted ?? (record.refused ? [] : record.messages))),
       length: known.length + texts.length,
-      windowStart: records.at(-1)?.windowStart,
+      windowStart: last?.windowStart,
       uncounted:
         records.findLast((record) => record.progress && !record.refused)?.progress?.uncounted ?? known.uncounted,
       namedTurns: withNamedTurns(known.namedTurns, records, known.length),
+      open: last?.claim && { turn: last.turn, replica: last.claim.replica },
+      lastTurn: records.findLast((record) => !isBareClaim(record))?.turn ?? known.lastTurn,
       size: texts.slice(Math.max(from, 0)).reduce((sum, text) => sum + text.length, size),
       tail: texts.at(-1),
     };
-    this.latest = records.findLast((record) => record.turn === this.#order.id) ?? this.latest;
+    this.latest = records.findLast((record) => record.turn === this.#order.id && !isBareClaim(record)) ?? this.latest;
   }
 }
 
@@ -122,13 +149,12 @@ export class SessionCache {
   async load(order: TurnOrder): Promise<TurnJournal> {
     const journal = await this.#read(order);
     const seq = order.isNamed && journal.transcript.namedTurns?.get(order.id);
-    if (seq === undefined) return journal;
-    if (!journal.latest) {
+    if (seq !== undefined && !journal.latest) {
       const [text] = (await this.#store.read(order.agentId, order.sessionId, seq, 1)).records;
       if (text === undefined) throw new SessionConflict(order);
       journal.latest = decodeRecord(text);
     }
-    checkRepeat(order, journal.latest, seq === journal.transcript.length - 1);
+    if (journal.latest) checkRepeat(order, journal.latest, journal.transcript.lastTurn === order.id);
     return journal;
   }
 

@@ -28,7 +28,7 @@ export function withNamedTurns(
 
 /** Throws unless the turn that made `latest` is this one, and has ended or can go on. */
 export function checkRepeat(order: TurnOrder, latest: TranscriptRecord, isLastRecord: boolean): void {
-  if (latest.digest !== digestOf(order)) {
+  if (order.isNamed && latest.digest !== digestOf(order)) {
     throw new RookeryError(
       'DUPLICATE_ID',
       `Turn id '${order.id}' was used for another message. Give this one its own.`,

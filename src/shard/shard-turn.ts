@@ -10,10 +10,8 @@ import { report, runTurn } from '../turn/loop.js';
 import type { Equipment } from './definitions.js';
 import { HostModel } from './host-model.js';
 import { type SessionCache, SessionConflict, type TurnJournal, UnstoredJournal } from './journal.js';
+import { takePlace } from './place.js';
 import type { SupervisorLink } from './supervisor-link.js';
-
-/** How often a turn runs again because another writer took its place in the session. */
-const MAX_CONFLICTS = 8;
 
 /** A turn on its shard: it ties the loop to the supervisor and the store. */
 export class ShardTurn implements TurnContext {
@@ -47,27 +45,30 @@ export class ShardTurn implements TurnContext {
     if (carried?.usage) this.progress.usage = carried.usage;
     if (carried?.stopReason) this.cancellation.cancel(fromErrorData(carried.stopReason));
 
-    for (let conflicts = 0; ; conflicts++) {
-      const isRerun = carried?.hasCrashed || conflicts > 0;
+    for (let lost: TurnJournal | undefined; ; ) {
+      const isRerun = carried?.hasCrashed || lost !== undefined;
       let journal: TurnJournal | undefined;
       try {
         if (order.session === 'unstored') {
           journal = new UnstoredJournal(order, (_seq, text) => this.#hold(text), undefined, carried?.records);
+        } else if (order.session === 'new' && !isRerun) {
+          journal = this.#withClaimant(sessions.create(order));
         } else {
-          journal = order.session === 'new' && !isRerun ? sessions.create(order) : await this.#load(sessions, isRerun);
+          journal = await takePlace(this, { load: () => this.#load(sessions, isRerun), lost, isArriving: !isRerun });
         }
 
         const hadEnded = journal.latest?.ending !== undefined;
         if (isRerun && !hadEnded) {
-          const reason = conflicts ? 'The session was changed elsewhere.' : 'The worker running this turn crashed.';
+          const reason = lost ? 'The session was changed elsewhere.' : 'The worker running this turn crashed.';
           this.emit({ type: 'retry', step: journal.latest?.progress?.steps.length ?? 0, reason });
         }
         const result = await runTurn(this, journal);
         if (order.session === 'stored') sessions.keep(order, journal);
         return hadEnded && !carried?.hasCrashed ? this.#replay(result, isRerun) : result;
       } catch (thrown) {
-        // With nothing committed, no `write` tool has run, so the turn can take its place after the other writer.
-        if (thrown instanceof SessionConflict && !journal?.latest && conflicts < MAX_CONFLICTS) {
+        // Every `write` call is committed before it runs, so what the store holds tells whether the turn can go on.
+        if (thrown instanceof SessionConflict && journal) {
+          lost = journal;
           this.progress = { steps: [], usage: this.progress.usage, steers: 0 };
           continue;
         }
@@ -113,7 +114,7 @@ export class ShardTurn implements TurnContext {
 
   /** A turn that has stored nothing has nothing to close, so it need not wait for a slow store to be cancelled. */
   #load(sessions: SessionCache, isRerun: boolean): Promise<TurnJournal> {
-    const loading = sessions.load(this.order);
+    const loading = sessions.load(this.order).then((journal) => this.#withClaimant(journal));
     if (isRerun) return loading;
     return new Promise((resolve, reject) => {
       this.cancellation.subscribe(reject);
@@ -121,9 +122,18 @@ export class ShardTurn implements TurnContext {
     });
   }
 
+  #withClaimant(journal: TurnJournal): TurnJournal {
+    if (this.order.isShared) journal.claimant = () => this.#askForCommit('claim', undefined);
+    return journal;
+  }
+
   async #hold(text: string): Promise<boolean> {
-    // A commit is never abandoned, so this wait has a cancellation of its own.
-    await this.#link.ask(this.#key, 'hold', text, new Cancellation());
+    await this.#askForCommit('hold', text);
     return true;
+  }
+
+  /** A commit is never abandoned, so this wait has a cancellation of its own. */
+  #askForCommit<T extends 'claim' | 'hold'>(topic: T, value: Questions[T]['ask']): Promise<Questions[T]['answer']> {
+    return this.#link.ask(this.#key, topic, value, new Cancellation()) as Promise<Questions[T]['answer']>;
   }
 }

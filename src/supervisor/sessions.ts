@@ -7,13 +7,12 @@ import { type AppendedMessage, toMessage } from './appended-message.js';
 import { checkMessageSize } from './content.js';
 import type { Fleet } from './fleet.js';
 import { checkSessionId } from './ids.js';
-import { SessionEdit } from './mail/session-edit.js';
+import { type Edit, SessionEdit } from './mail/session-edit.js';
 import { allPages, type ListOptions } from './paging.js';
 import type { AgentRecord } from './registry.js';
+import { readEnd } from './workspace/replica.js';
 
 const RECORDS_A_PAGE = 512;
-/** How often an append looks again for the end of a session that another process is writing. */
-const APPEND_ATTEMPTS = 8;
 
 /** An agent's stored conversations. */
 export class Sessions {
@@ -54,16 +53,19 @@ export class Sessions {
     if (checked.length === 0) return checkSessionId(sessionId);
     const size = Buffer.byteLength(JSON.stringify(checked));
     checkMessageSize(size);
-    const { store } = this.#fleet.workspace;
+    const { store, replica } = this.#fleet.workspace;
     const { id } = this.#agent;
-    await this.#edit(sessionId, size, async () => {
-      for (let attempt = 0; attempt < APPEND_ATTEMPTS; attempt++) {
-        const { from, records } = await store.read(id, sessionId, -1);
-        const windowStart = records[0] ? decodeRecord(records[0]).windowStart : undefined;
-        const text = encodeRecord({ turn: randomUUID(), messages: checked, windowStart });
-        if (await store.append(id, sessionId, from + records.length, [text])) return;
+    await this.#edit(sessionId, size, async (signal) => {
+      for (let refusedAt = -1; ; ) {
+        const { length, last } = await (replica?.vacancy(id, sessionId, signal) ?? readEnd(store, id, sessionId));
+        if (length === refusedAt) {
+          throw new RookeryError('STORE_FAILED', `The store refuses an append at the end of session '${sessionId}'.`);
+        }
+        const text = encodeRecord({ turn: randomUUID(), messages: checked, windowStart: last?.windowStart });
+        if (await store.append(id, sessionId, length, [text])) return;
+        signal.throwIfAborted();
+        refusedAt = length;
       }
-      throw new RookeryError('STORE_FAILED', `Session '${sessionId}' keeps being changed elsewhere. Try again.`);
     });
   }
 
@@ -72,7 +74,7 @@ export class Sessions {
     return this.#edit(sessionId, 0, () => this.#fleet.workspace.store.deleteSession(this.#agent.id, sessionId));
   }
 
-  #edit<Result>(sessionId: string, size: number, edit: () => Promise<Result>): Promise<Result> {
+  #edit<Result>(sessionId: string, size: number, edit: Edit<Result>): Promise<Result> {
     checkSessionId(sessionId);
     this.#fleet.checkAccepts(this.#agent);
     const { scheduler } = this.#fleet;

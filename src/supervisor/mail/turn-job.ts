@@ -4,6 +4,7 @@ import type { AttemptReport } from '../../protocol/attempt.js';
 import { fromErrorData, RookeryError, toErrorData } from '../../protocol/errors.js';
 import type { Carried, Topic } from '../../protocol/link.js';
 import { invalidOption, is } from '../../protocol/options.js';
+import type { Claim } from '../../protocol/record.js';
 import type { ShardEvent, Step, TurnOrder, TurnReport } from '../../protocol/turn.js';
 import { addUsage, noUsage, type Usage } from '../../protocol/usage.js';
 import { checkMessageSize } from '../content.js';
@@ -78,6 +79,7 @@ export class TurnJob extends Mail implements Job {
   #waits = 0;
   #steeredSize = 0;
   #heldRecords: string[] | undefined;
+  #claim: Claim | undefined;
   #isSettled = false;
 
   constructor(fleet: Fleet, agent: AgentRecord, request: TurnRequest, lineage?: Lineage) {
@@ -213,6 +215,10 @@ export class TurnJob extends Mail implements Job {
       this.#heldRecords = [...(this.#heldRecords ?? []), value as string];
       return undefined;
     }
+    if (topic === 'claim') {
+      this.#claim ??= this.fleet.workspace.replica?.claim();
+      return this.#claim;
+    }
     // If the question crossed with the order to stop, nobody is waiting for the answer.
     return this.stopReason ? undefined : this.asCaller(() => ANSWERS[topic](this, value as never));
   }
@@ -307,6 +313,7 @@ export class TurnJob extends Mail implements Job {
     clearTimeout(this.#timer);
     if (signal) forgetAbort(signal, this);
     this.#traffic?.release(false);
+    if (this.#claim) this.fleet.workspace.replica?.release(this.#claim);
     this.trace?.end(result);
     this.fleet.scheduler.release(this);
   }

@@ -2,7 +2,17 @@ import type { TurnOrder } from '../../protocol/turn.js';
 import type { TurnJob } from './turn-job.js';
 
 /** What a shard is told of a turn. Fields that few turns have are left out, since each costs time to clone. */
-export function orderOf({ id, agent, sessionId, request, settings, stream, ledgers, trace }: TurnJob): TurnOrder {
+export function orderOf({
+  id,
+  fleet,
+  agent,
+  sessionId,
+  request,
+  settings,
+  stream,
+  ledgers,
+  trace,
+}: TurnJob): TurnOrder {
   const { content, history, sampling, output, options } = request;
   const order: TurnOrder = {
     id,
@@ -21,6 +31,7 @@ export function orderOf({ id, agent, sessionId, request, settings, stream, ledge
   if (history) order.history = history;
   if (options.instructions) order.instructions = options.instructions;
   if (options.id) order.isNamed = true;
+  if (fleet.workspace.replica && options.session !== false) order.isShared = true;
   if (ledgers.length > 0) order.budgeted = true;
   if (options.timeChunks) order.timeChunks = true;
   if (trace?.detail) order.traced = trace.detail;

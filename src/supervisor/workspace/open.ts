@@ -5,6 +5,7 @@ import { StoreClient } from '../../store/client.js';
 import { ephemeralFolder, type Folder, lastingFolder } from './folder.js';
 import { homeDirIn, removeHome } from './home.js';
 import { Leases, leasesByStore } from './leases.js';
+import { Replica } from './replica.js';
 import { hostStoreServer, type StoreServer, ThreadStoreServer } from './store-server.js';
 import type { Workspace } from './workspace.js';
 
@@ -13,6 +14,8 @@ export interface OpenWorkspace {
   readonly dir: string | undefined;
   /** For the supervisor's own calls, which get coded errors and a deadline. */
   readonly store: Store;
+  /** Set when stateless, since other runtimes may be using the same store. */
+  readonly replica?: Replica;
   /** Only a path: nothing is created. */
   homeDir(agentId: string): string | undefined;
   /**
@@ -31,7 +34,7 @@ export async function openWorkspace(
   workspace: Workspace,
   onStoreRestart: (reason: string) => void,
 ): Promise<OpenWorkspace> {
-  if (workspace.kind === 'stateless') return openStateless(workspace.store);
+  if (workspace.kind === 'stateless') return openStateless(workspace.store, workspace.leaseMs);
   const folder = workspace.kind === 'dir' ? lastingFolder(workspace.path) : ephemeralFolder();
   const server = new ThreadStoreServer(folder, onStoreRestart);
   try {
@@ -44,11 +47,11 @@ export async function openWorkspace(
   return assemble(server, folder);
 }
 
-function openStateless(store: Store): OpenWorkspace {
+function openStateless(store: Store, leaseMs: number | undefined): OpenWorkspace {
   const leases = new Leases();
   const workspace = assemble(hostStoreServer(store, leases));
   leasesByStore.set(workspace.store, leases);
-  return workspace;
+  return { ...workspace, replica: new Replica(workspace.store, leaseMs) };
 }
 
 function assemble(server: StoreServer, folder?: Folder): OpenWorkspace {

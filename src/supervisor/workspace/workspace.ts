@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../protocol/errors.js';
-import { invalidOption, is, isObject } from '../../protocol/options.js';
+import { invalidOption, is, isObject, optionChecker } from '../../protocol/options.js';
 import type { Store } from '../../protocol/store.js';
 import { STORE_METHODS } from '../../store/host-store.js';
 
@@ -9,7 +9,14 @@ import { STORE_METHODS } from '../../store/host-store.js';
 export type Workspace =
   | { readonly kind: 'ephemeral' }
   | { readonly kind: 'dir'; readonly path: string }
-  | { readonly kind: 'stateless'; readonly store: Store };
+  | { readonly kind: 'stateless'; readonly store: Store; readonly leaseMs?: number | undefined };
+
+export interface StatelessOptions {
+  /** How long this runtime may be silent before other replicas take over its open turns. The default is 15 s. */
+  leaseMs?: number | undefined;
+}
+
+const checkStateless = optionChecker<StatelessOptions>('Workspace.stateless', { leaseMs: is.delay(500) });
 
 function isPath(value: unknown): value is string {
   return is.text.test(value) && !(value as string).includes('\0');
@@ -42,12 +49,13 @@ export const Workspace = Object.freeze({
   },
 
   /** The host's own store, and nothing on disk. The host opens and closes it. */
-  stateless(store: Store): Workspace {
+  stateless(store: Store, options: StatelessOptions = {}): Workspace {
+    checkStateless(options);
     const missing = missingMethods(store);
     if (missing.length > 0) {
       throw invalidOption('Workspace.stateless', `the store must implement Store, and lacks ${missing.join(', ')}.`);
     }
-    return Object.freeze({ kind: 'stateless', store });
+    return Object.freeze({ kind: 'stateless', store, leaseMs: options.leaseMs });
   },
 });
 

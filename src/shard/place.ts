@@ -1,0 +1,36 @@
+import type { TurnContext } from '../turn/context.js';
+import { SessionConflict, type TurnJournal } from './journal.js';
+
+export interface Approach {
+  load(): Promise<TurnJournal>;
+  /** The journal whose commit another writer has just beaten. */
+  lost: TurnJournal | undefined;
+  /** This is the turn's first start here. If it is open elsewhere, then it has been delivered again, and takes over. */
+  isArriving: boolean;
+}
+
+/**
+ * Opens a stored session at a point where this turn may write, which is not inside another replica's open turn. A turn
+ * that has met a rival claims its place before it calls the model, so it does not lose a second run to a faster one.
+ */
+export async function takePlace(turn: TurnContext, { load, lost, isArriving }: Approach): Promise<TurnJournal> {
+  const { order } = turn;
+  for (let previous = lost; ; ) {
+    const journal = await load();
+    const { open, length, tail } = journal.transcript;
+    // With its commits deleted, the turn would start afresh and repeat its `write` calls.
+    const hasLostCommits = previous?.latest && !journal.latest;
+    // A store that refuses a commit with no rival in sight would refuse it for ever.
+    const hasNoRival = lost?.transcript.length === length && lost.transcript.tail === tail;
+    if (hasLostCommits || hasNoRival) throw new SessionConflict(order);
+    if (!order.isShared || journal.latest?.ending || (!previous && !open)) return journal;
+
+    previous = journal;
+    const isOwn = open?.turn === order.id && (isArriving || open.replica === (await journal.claimant?.())?.replica);
+    if (open && !isOwn && (await turn.ask('vacancy', undefined)) !== length) {
+      isArriving = false;
+      lost = undefined;
+    } else if (turn.cancellation.reason || (await journal.claim())) return journal;
+    else lost = journal;
+  }
+}
