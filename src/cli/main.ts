@@ -72,6 +72,13 @@ withModelOptions(program.command('batch'))
   .action(async (rows, options) => (await import('./batch-command.js')).batchCommand(rows, options));
 
 program
+  .command('copy')
+  .description(`copy a folder workspace's sessions and keyed records into Postgres; run it again to resume`)
+  .argument('<folder>', 'a workspace that no runtime has open')
+  .requiredOption('--store <url>', 'a postgres:// URL; its password can be in PGPASSWORD instead')
+  .action(async (folder, options) => (await import('./copy-command.js')).copyCommand(folder, options));
+
+program
   .command('mock')
   .description('serve a scripted model on loopback, and print its base URL')
   .option('--port <port>', 'default: a free one', number)

@@ -21,11 +21,11 @@ export interface Owner {
   thread?: { path: string; startTime: string } | undefined;
 }
 
-export function workspaceLocked(dir: string): RookeryError {
-  return new RookeryError(
-    'WORKSPACE_LOCKED',
-    `Another runtime has the workspace ${dir} open. Close that runtime, or give this one a folder of its own.`,
-  );
+export function workspaceLocked(
+  dir: string,
+  wayOut = 'Close that runtime, or give this one a folder of its own.',
+): RookeryError {
+  return new RookeryError('WORKSPACE_LOCKED', `Another runtime has the workspace ${dir} open. ${wayOut}`);
 }
 
 function orUndefined<Value>(read: () => Value): Value | undefined {

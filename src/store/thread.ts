@@ -19,7 +19,7 @@ const RIVAL_WAIT_MS = 50;
 /** Nobody else wants an ephemeral workspace's lock but a sweep, which gives it back. */
 const SWEEP_WAIT_MS = 5000;
 
-function openFailure(thrown: unknown, dir: string): RookeryError {
+export function openFailure(thrown: unknown, dir: string): RookeryError {
   if (isBusy(thrown)) return workspaceLocked(dir);
   const context = `Cannot open ${join(dir, DATABASE_FILE)}`;
   if (thrown instanceof Database.SqliteError && /^SQLITE_(CORRUPT|NOTADB)/.test(thrown.code)) {

@@ -159,6 +159,17 @@ test('a turn that is delivered again takes over at once, and its old owner gets 
   ]);
 });
 
+test('a turn keeps its place when its shard crashes', async () => {
+  const { first, second, paid } = await midPayment({ first: { leaseMs: 600_000 } });
+  const waiting = second.send('hello');
+  await parked(second);
+  await failure(first.agent.run('POISON:exit'));
+  await Promise.all([paid, waiting]);
+
+  expect(await first.said()).toEqual(['pay', 'call', expect.stringMatching(/outcome is unknown/), 're: pay', ...HELLO]);
+  expect(first.pay).toHaveBeenCalledOnce();
+});
+
 test('a turn whose session is deleted elsewhere fails, and does not write again', async () => {
   const { first, second, paid } = await midPayment();
   await second.agent.sessions.delete('s');
