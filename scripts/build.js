@@ -1,4 +1,6 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
@@ -34,6 +36,18 @@ await Promise.all([
     return file === 'shard.ts' ? buildWithPackages(options) : build(options);
   }),
 ]);
+
+await publishSchemas();
+
+/** The schemas come from the code that does the checking, which has to be run for that. */
+async function publishSchemas() {
+  const outfile = resolve('dist/published.js');
+  await build({ ...common, splitting: false, entryPoints: ['src/config/published.ts'], outfile });
+  const { configSchema, openRpc } = await import(pathToFileURL(outfile));
+  writeFileSync('dist/config.schema.json', JSON.stringify(await configSchema()));
+  writeFileSync('dist/openrpc.json', JSON.stringify(await openRpc()));
+  rmSync(outfile);
+}
 
 /** The first reply waits for a shard, whose packages are hundreds of files. They go in its bundle, with their licences. */
 async function buildWithPackages(options) {

@@ -6,6 +6,10 @@ import { invalidOption, is, optionChecker, rule } from '../protocol/options.js';
 export const TIERS = ['readonly', 'supervised', 'full'] as const;
 export type Tier = (typeof TIERS)[number];
 
+export function lowerTier(a: Tier, b: Tier = 'full'): Tier {
+  return TIERS.indexOf(a) < TIERS.indexOf(b) ? a : b;
+}
+
 export interface SupervisedOptions {
   /** No answer in this long is a denial. Default: ten minutes. */
   approvalTimeoutMs?: number | undefined;

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
+import { accessUnder } from '../access/access-under.js';
 import { type ErrorCode, messageOf, RookeryError } from '../protocol/errors.js';
 import type { Agent } from '../supervisor/agent.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
-import { accessUnder } from './access.js';
 import type { Binding, ChannelContext } from './binding.js';
 import { ChannelError, type ChannelReply } from './channel.js';
 import type { Entry, Inbox } from './inbox.js';

@@ -9,8 +9,8 @@ import { count, dollars } from '../protocol/figures.js';
 import { isObject } from '../protocol/options.js';
 import { printable } from '../protocol/printable.js';
 import { duration, ProgressPrinter, spending } from './batch-progress.js';
-import { EXIT, reportFailure } from './exit.js';
-import { badUsage, type ModelOptions, openProvider } from './model-options.js';
+import { badUsage, EXIT, reportFailure } from './exit.js';
+import { type ModelOptions, openProvider } from './model-options.js';
 
 interface BatchCommandOptions extends ModelOptions {
   prompt?: string;

@@ -12,9 +12,9 @@ import {
 } from '../load/index.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { printable } from '../protocol/printable.js';
-import { EXIT } from './exit.js';
+import { badUsage, EXIT } from './exit.js';
 import { type PromptsFlags, readPrompts } from './load-prompts.js';
-import { badUsage, type ModelOptions, openProvider } from './model-options.js';
+import { type ModelOptions, openProvider } from './model-options.js';
 
 /** When stderr is a log, one line of progress in this many is kept. */
 const LOG_EVERY = 10;

@@ -1,40 +1,21 @@
 #!/usr/bin/env node
-import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { EXIT, reportFailure } from './exit.js';
+import { agentFlags, modelFlags, number, withFlags, withFleetOptions } from './flags.js';
 import { withLoadFlags } from './load-flags.js';
+import { addOperationCommands, callFlags } from './operation-commands.js';
 
 // Each command's code is imported when it runs, so that `--help` loads none of it.
 
-function number(text: string): number {
-  if (text.trim() === '' || Number.isNaN(Number(text))) throw new InvalidArgumentError('It must be a number.');
-  return Number(text);
-}
-
-function withModelOptions(command: Command): Command {
-  return command
-    .option('--base-url <url>', 'the API root of an OpenAI-compatible server (default: $OPENAI_BASE_URL)')
-    .option('--model <name>', 'the model to call')
-    .option('--api-key-env <variable>', 'the variable that holds the key (default: ROOKERY_API_KEY)')
-    .addOption(
-      new Option('--config <file>', 'a rookery.yaml that declares providers').conflicts(['baseUrl', 'apiKeyEnv']),
-    )
-    .option('--provider <name>', 'which of its providers to use (default: its own default)')
-    .addOption(new Option('--mock', 'use the built-in scripted model').conflicts(['baseUrl', 'apiKeyEnv', 'config']));
-}
+const withModelOptions = (command: Command): Command => withFlags(command, modelFlags());
 
 const program = new Command('rookery').description(manifest.description).version(manifest.version).exitOverride();
 
-withModelOptions(program.command('run'))
+withFlags(program.command('run'), modelFlags(), agentFlags())
   .description('run one turn, and stream the reply')
   .argument('<message>', `the message, or - to read it from standard input`)
-  .option('--system <prompt>', 'the system prompt')
-  .option('--dir <folder>', 'the folder that the agent works in')
-  .addOption(
-    new Option('--access <tier>', 'what the agent may do')
-      .choices(['readonly', 'supervised', 'full'])
-      .default('readonly'),
-  )
+  .addOption(new Option('--agent <id>', 'an agent of the --config file').conflicts(['system', 'dir', 'access']))
   .option('--session <id>', 'continue this conversation, or start it, and keep it for later runs')
   .option('--workspace <folder>', 'where sessions are kept (default: under ~/.local/state/rookery)')
   .option('--max-output-tokens <count>', 'the most tokens in one reply', number)
@@ -71,6 +52,32 @@ withModelOptions(program.command('batch'))
   .option('--overwrite', 'replace a file at --out, and results of a job that has changed')
   .action(async (rows, options) => (await import('./batch-command.js')).batchCommand(rows, options));
 
+const repeated = (text: string, before: string[] = []): string[] => [...before, text];
+
+withFleetOptions(program.command('serve'))
+  .description('serve a fleet over JSON-RPC and the OpenAI API, with a dashboard')
+  .option('--port <port>', 'default: 7788; 0 takes a free one', number)
+  .option('--host <address>', 'the address to listen on (default: 127.0.0.1)')
+  .option('--allow-host <name>', 'a name that it is reached by, besides localhost; may be repeated', repeated)
+  .option('--allow-origin <origin>', 'another site whose pages may call it; may be repeated', repeated)
+  .option('--drain-ms <ms>', 'how long turns may go on after SIGTERM (default: 30000)', number)
+  .addHelpText('after', '\nThe bearer token is ROOKERY_TOKEN, or else is generated into the workspace.')
+  .action(async (options) => (await import('./serve-command.js')).serveCommand(options));
+
+withFleetOptions(program.command('mcp'), 'nowhere')
+  .description('serve the agents as MCP tools, over standard input and output')
+  .addOption(
+    new Option('--operations <which>', 'the operations that are tools too')
+      .choices(['none', 'read', 'all'])
+      .default('read'),
+  )
+  .action(async (options) => (await import('./mcp-command.js')).mcpCommand(options));
+
+withFlags(program.command('call'), callFlags())
+  .description('call any method, here or on a running server, and print its result as JSON')
+  .argument('<method>', 'such as agent.list; rpc.discover describes them all')
+  .action(async (method, options) => (await import('./call-command.js')).callCommand(method, options));
+
 program
   .command('copy')
   .description(`copy a folder workspace's sessions and keyed records into Postgres; run it again to resume`)
@@ -87,6 +94,8 @@ program
   .option('--script <file>', 'a JSON array of replies')
   .option('--rpm <count>', 'refuse requests past this many a minute', number)
   .action(async (options) => (await import('./mock-command.js')).mockCommand(options));
+
+addOperationCommands(program.commandsGroup('Operations:'));
 
 // EPIPE means that the reader has all it wants, as after `| head`. The command still ends in good order.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

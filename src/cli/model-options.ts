@@ -1,6 +1,8 @@
+import type { Config } from '../config/config.js';
+import type { Adjust } from '../config/providers.js';
 import { Provider, type ProviderOptions } from '../index.js';
-import { RookeryError } from '../protocol/errors.js';
 import { isObject } from '../protocol/options.js';
+import { badUsage } from './exit.js';
 
 export interface ModelOptions {
   baseUrl?: string;
@@ -17,36 +19,63 @@ export interface OpenProvider extends AsyncDisposable {
 
 const OPENAI_ORIGIN = 'https://api.openai.com';
 
-export function badUsage(message: string): RookeryError {
-  return new RookeryError('INVALID_OPTION', message);
-}
+export const NAME_A_MODEL = 'Name a model with --base-url and --model, or with --config, or try --mock.';
 
 /** The provider that the command line asks for. Dispose of it to stop the mock, if that is what it is. */
 export async function openProvider(
   options: ModelOptions,
   overrides: Partial<ProviderOptions> = {},
 ): Promise<OpenProvider> {
+  const config =
+    options.config === undefined ? undefined : await (await import('../config/config.js')).Config.read(options.config);
+  const found = await findProvider(options, config, overrides);
+  if (found) return found;
+  if (!config?.providers.names.length) throw badUsage(NAME_A_MODEL);
+  throw config.document.mistake(['providers'], `say which is the default, with 'provider: NAME'.`);
+}
+
+/** Flags win over the file. Undefined if neither names a default. */
+export async function findProvider(
+  options: ModelOptions,
+  config: Config | undefined,
+  overrides: Partial<ProviderOptions> = {},
+): Promise<OpenProvider | undefined> {
   if (options.provider !== undefined && options.config === undefined) {
     throw badUsage('--provider names one of the providers in a --config file.');
   }
-  if (!options.mock) return { provider: await realProvider(options, overrides), async [Symbol.asyncDispose]() {} };
+  if (options.mock) return openMock({ model: options.model ?? 'mock', ...overrides }, options.config !== undefined);
+  const provider = await realProvider(options, config, overrides);
+  return provider && { provider, async [Symbol.asyncDispose]() {} };
+}
+
+/** A file's budgets in dollars need the mock to have a price. */
+async function openMock(options: Partial<ProviderOptions>, isPriced: boolean): Promise<OpenProvider> {
   const mock = await (await import('../testing/mock.js')).startMock({ record: false });
   try {
-    const provider = mock.provider({ model: options.model ?? 'mock', ...overrides });
-    return { provider, [Symbol.asyncDispose]: () => mock.close() };
+    const price = options.price ?? (isPriced ? { inputPerMTok: 0, outputPerMTok: 0 } : undefined);
+    return { provider: mock.provider({ ...options, price }), [Symbol.asyncDispose]: () => mock.close() };
   } catch (thrown) {
     await mock.close();
     throw thrown;
   }
 }
 
-async function realProvider(options: ModelOptions, overrides: Partial<ProviderOptions>): Promise<Provider> {
+async function realProvider(
+  options: ModelOptions,
+  config: Config | undefined,
+  overrides: Partial<ProviderOptions>,
+): Promise<Provider | undefined> {
   const { baseUrl = process.env.OPENAI_BASE_URL, model } = options;
-  if (options.config !== undefined) {
-    const config = await (await import('./config.js')).Config.read(options.config);
-    return config.provider(options.provider, (declared) => overridden(declared, { model, ...overrides }));
+  if (config?.hasModels && options.baseUrl === undefined) {
+    if (options.apiKeyEnv !== undefined)
+      throw badUsage(`--api-key-env goes with --base-url. The file gives its own keys.`);
+    const adjust: Adjust = (declared) => overridden(declared, { model, ...overrides });
+    return config.providers.names.length > 0
+      ? config.provider(options.provider, adjust)
+      : config.backendProvider(adjust);
   }
-  if (!baseUrl || !model) throw badUsage('Name a model with --base-url and --model, or with --config, or try --mock.');
+  if (options.baseUrl !== undefined && !model) throw badUsage(NAME_A_MODEL);
+  if (!baseUrl || !model) return undefined;
   return Provider.openaiCompatible({ baseUrl, model, apiKey: keyFor(baseUrl, options), ...overrides });
 }
 

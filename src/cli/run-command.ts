@@ -1,19 +1,17 @@
 import { createHash } from 'node:crypto';
-import { statSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { Access, Harness, RookeryError, type Tier, type Turn, Workspace } from '../index.js';
-import { printable } from '../protocol/printable.js';
+import { type Agent, RookeryError, Runtime, type Turn, Workspace } from '../index.js';
 import { checkMessageSize } from '../supervisor/content.js';
 import { checkSessionId } from '../supervisor/ids.js';
-import { askTerminal } from './ask-terminal.js';
-import { badUsage, type ModelOptions, openProvider } from './model-options.js';
+import { type AgentFlags, agentOf } from './agent-flags.js';
+import { answerApprovals } from './ask-terminal.js';
+import { badUsage, printJson, printJsonFailure } from './exit.js';
+import { type ModelOptions, openProvider } from './model-options.js';
 import { ReplyPrinter } from './reply-printer.js';
+import { stateDir } from './server-files.js';
 
-interface RunOptions extends ModelOptions {
-  system?: string;
-  dir?: string;
-  access: Tier;
+interface RunOptions extends ModelOptions, AgentFlags {
+  agent?: string;
   session?: string;
   workspace?: string;
   maxOutputTokens?: number;
@@ -26,35 +24,31 @@ export async function runCommand(argument: string, options: RunOptions): Promise
   try {
     await runTurn(argument, options);
   } catch (error) {
-    if (options.json && error instanceof RookeryError) {
-      const { code, message, status, usage, sessionId } = error;
-      printJson({ error: { code, message, status }, usage, sessionId });
-    }
+    if (options.json && error instanceof RookeryError) printJsonFailure(error);
     throw error;
   }
 }
 
 async function runTurn(argument: string, options: RunOptions): Promise<void> {
-  const { dir, session, maxOutputTokens, timeoutMs } = options;
-  if (dir !== undefined && !statSync(dir, { throwIfNoEntry: false })?.isDirectory()) {
-    throw badUsage(`--dir must name a folder, and ${dir} is not one.`);
+  if (options.session !== undefined) checkSessionId(options.session);
+  if (options.agent !== undefined) {
+    if (options.config === undefined) throw badUsage('--agent names one of the agents in a --config file.');
+    await using fleet = await (await import('./open-fleet.js')).openFleet(options);
+    return await converse(fleet.runtime, await fleet.runtime.loadAgent(options.agent), argument, options);
   }
-  if (session !== undefined) checkSessionId(session);
+  const settings = agentOf(options);
   await using model = await openProvider(options);
+  await using runtime = await Runtime.start({ provider: model.provider, workspace: workspaceFor(options) });
+  await converse(runtime, runtime.agent({ ...settings, id: 'default' }), argument, options);
+}
+
+async function converse(runtime: Runtime, agent: Agent, argument: string, options: RunOptions): Promise<void> {
+  const { session, maxOutputTokens, timeoutMs } = options;
   const message = argument === '-' ? await readStdin() : argument;
-  const turnEnded = new AbortController();
-  const isPending = ({ id }: { id: string }): boolean => harness.approvals.pending().some((other) => other.id === id);
-  await using harness: Harness = await Harness.start({
-    provider: model.provider,
-    workspace: workspaceFor(options),
-    systemPrompt: options.system,
-    access: Access[options.access](),
-    actionDir: dir,
-    onApproval: askTerminal(isPending, turnEnded.signal),
-  });
-  const turn = harness.turn(message, { session, maxOutputTokens, timeoutMs });
+  using _asking = answerApprovals(runtime);
+  const turn = agent.turn(message, { session, maxOutputTokens, timeoutMs });
   process.once('SIGINT', () => turn.cancel()).once('SIGTERM', () => turn.cancel());
-  await (options.json ? turn.outcome.then(printJson) : printStream(turn)).finally(() => turnEnded.abort());
+  await (options.json ? turn.outcome.then(printJson) : printStream(turn));
 }
 
 async function readStdin(): Promise<string> {
@@ -71,8 +65,7 @@ function workspaceFor({ workspace, session }: RunOptions): Workspace {
   if (session === undefined) return Workspace.ephemeral();
   // A folder is locked to one runtime, so each session has its own, and runs on different sessions can overlap.
   const name = createHash('sha256').update(session).digest('hex').slice(0, 32);
-  const state = process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state');
-  return Workspace.dir(join(state, 'rookery', 'sessions', name));
+  return Workspace.dir(join(stateDir(), 'sessions', name));
 }
 
 async function printStream(turn: Turn): Promise<void> {
@@ -89,8 +82,4 @@ async function printStream(turn: Turn): Promise<void> {
   } finally {
     printer.endLine();
   }
-}
-
-function printJson(value: object): void {
-  console.log(printable(JSON.stringify(value)));
 }

@@ -107,8 +107,12 @@ export const isHeaders = rule('an object of valid HTTP headers', (value) => {
   }
 });
 
-const isArgument = rule('a string with no NUL', (value) => typeof value === 'string' && !value.includes('\0'));
-const isPath = rule('a name or a path', (value) => is.text.test(value) && isArgument.test(value));
+const isArgument = rule(
+  'a string with no NUL',
+  (value) => typeof value === 'string' && !value.includes('\0'),
+  is.string.schema,
+);
+const isPath = rule('a name or a path', (value) => is.text.test(value) && isArgument.test(value), is.string.schema);
 
 const COMMON_RULES: Rules<McpOptions> = {
   // With no `__` in it and no `_` at its end, a name cannot make the same tool name as another does.
@@ -129,7 +133,7 @@ const COMMON_RULES: Rules<McpOptions> = {
   maxResultLength: is.integer(1, LIMITS.toolResultSize),
 };
 
-const checkStdio = optionChecker<McpStdioOptions>('McpServer.stdio', {
+export const STDIO_RULES: Rules<McpStdioOptions> = {
   ...COMMON_RULES,
   command: required(isPath),
   args: is.arrayOf(isArgument),
@@ -140,9 +144,9 @@ const checkStdio = optionChecker<McpStdioOptions>('McpServer.stdio', {
       Object.entries(value as object).every(([name, text]) => /^[^=\0]+$/.test(name) && isArgument.test(text)),
   ),
   cwd: isPath,
-});
+};
 
-const checkHttp = optionChecker<McpHttpOptions>('McpServer.http', {
+export const HTTP_SERVER_RULES: Rules<McpHttpOptions> = {
   ...COMMON_RULES,
   url: required(
     rule("an http:// or https:// URL with no user or password, which go in 'headers'", (value) => {
@@ -156,7 +160,10 @@ const checkHttp = optionChecker<McpHttpOptions>('McpServer.http', {
     (value) => typeof value === 'function' || isHeaders.test(value),
   ),
   allowInsecureHttp: is.boolean,
-});
+};
+
+const checkStdio = optionChecker('McpServer.stdio', STDIO_RULES);
+const checkHttp = optionChecker('McpServer.http', HTTP_SERVER_RULES);
 
 function register(options: McpOptions, target: string, address: Address): McpServer {
   const { name, allowTools, denyTools = [], readTools = [], writeTools = [], perAgent = false } = options;

@@ -1,6 +1,6 @@
+import { accessUnder } from '../access/access-under.js';
 import { Access, type AgentSettings, type Provider, type Tier } from '../index.js';
 import { about, hintFor, invalidOption, is, type Rules } from '../protocol/options.js';
-import { lowerTier } from '../supervisor/policy.js';
 import { TIER } from './shapes.js';
 
 /** What the operator lets callers make agents from. */
@@ -49,13 +49,10 @@ export function atMost(where: string, option: string, asked: number | undefined,
   throw invalidOption(where, `'${option}' can be at most ${most}, which the operator set.`);
 }
 
-function narrowed(where: string, access: Access, tier: Tier): Access {
-  if (tier === access.tier) return access;
-  if (lowerTier(tier, access.tier) !== tier) {
-    throw invalidOption(where, `'access' can be at most ${access.tier}, which the operator set in its template.`);
-  }
-  const base = tier === 'readonly' ? Access.readonly() : Access.supervised();
-  return access.grants.reduce((kept, { path, mode }) => kept.trust(path, tier === 'readonly' ? 'read' : mode), base);
+export function narrowed(where: string, access: Access, tier: Tier): Access {
+  const lowered = accessUnder(tier, access);
+  if (lowered.tier === tier) return lowered;
+  throw invalidOption(where, `'access' can be at most ${access.tier}, which the operator set.`);
 }
 
 export function settingsOf(where: string, spec: AgentSpec, { templates = {}, providers = {} }: Offer): AgentSettings {

@@ -1,5 +1,4 @@
 import {
-  Access,
   type Agent,
   type MessageInput,
   type Operation,
@@ -12,13 +11,13 @@ import { about, is, objectSchema, type Rules, required } from '../protocol/optio
 import { schemaOf } from '../protocol/rule-schema.js';
 import { ignore } from '../supervisor/deferred.js';
 import { TURN_RULES } from '../supervisor/turn-options.js';
-import { atMost } from './agent-spec.js';
+import { atMost, narrowed } from './agent-spec.js';
 import type { Roster } from './roster.js';
 import { AGENT, MESSAGE, OUTCOME, TIER, TURN, text, yesOrNo } from './shapes.js';
 
 /** The options that a caller may pass on as they are. Each can only narrow what the agent may do. */
 const PASSED_ON = {
-  session: `The conversation to continue, or to start under this id. Default: a new one. false stores nothing.`,
+  session: `The conversation to continue, or to start under this id. Default: a new one. Set to false, it stores nothing.`,
   instructions: 'Goes after the system prompt, for this turn alone.',
   temperature: 'From 0 to 2.',
   topP: 'From 0 to 1.',
@@ -53,14 +52,14 @@ const TURN_PARAMS: Rules<TurnParams> = {
     TURN_RULES.id,
   ),
   output: about(`A JSON Schema for the answer, which comes back as 'output'.`, is.jsonObject),
-  access: about(`A tier below the agent's, for this turn, with none of its grants.`, TIER),
+  access: about(`A tier below the agent's, for this turn.`, TIER),
 };
 
 function optionsFor(where: string, agent: Agent, params: TurnParams): TurnOptions {
   const { agent: _agent, message: _message, idempotencyKey, access, ...passed } = params;
   const options: TurnOptions = passed;
   if (passed.maxSteps) atMost(where, 'maxSteps', passed.maxSteps, agent.describe().maxSteps);
-  if (access && access !== agent.describe().access) options.access = Access[access]();
+  if (access) options.access = narrowed(where, agent.access, access);
   options.id = idempotencyKey;
   return options;
 }

@@ -40,6 +40,7 @@ export type ErrorCode =
   | 'BACKEND_UNAVAILABLE'
   | 'BACKEND_FAILED'
   | 'MODULE_FAILED'
+  | 'SERVER_UNREACHABLE'
   | 'INTERNAL';
 
 export interface ErrorDetails {

@@ -94,7 +94,7 @@ export interface AgentOptions extends AgentSettings {
   id: string;
 }
 
-const COMMON_RULES: Rules<CommonSettings> = {
+export const COMMON_RULES: Rules<CommonSettings> = {
   systemPrompt: is.string,
   provider: isProvider,
   model: is.text,

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import { type Access, TIERS, type Tier } from '../access/access.js';
+import { type Access, lowerTier, type Tier } from '../access/access.js';
 import { fitsPattern } from '../access/name-pattern.js';
 import { isWithin } from '../access/paths.js';
 import type { Grant } from '../protocol/builtin.js';
@@ -22,10 +22,6 @@ export interface Policy {
   /** Besides `actionDir`. */
   readonly grants: readonly Grant[];
   readonly filters: readonly ToolFilter[];
-}
-
-export function lowerTier(a: Tier, b: Tier = 'full'): Tier {
-  return TIERS.indexOf(a) < TIERS.indexOf(b) ? a : b;
 }
 
 export function covers(wider: Grant, grant: Grant): boolean {

@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
+import { lowerTier } from '../../access/access.js';
 import { isWithin } from '../../access/paths.js';
 import { invalidOption } from '../../protocol/options.js';
 import type { Lineage } from '../peers/lineage.js';
-import { foldersOf, lowerTier, narrow, type Policy } from '../policy.js';
+import { foldersOf, narrow, type Policy } from '../policy.js';
 import type { Settings } from '../settings.js';
 import type { TurnRequest } from './turn-request.js';
 

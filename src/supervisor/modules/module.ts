@@ -58,7 +58,7 @@ export interface ModuleHost {
 export interface ModuleContext {
   /** The file's folder, which relative paths start from. */
   baseDir: string;
-  /** Set for a command that makes one call and exits, which should not set off scheduled work or take in messages. */
+  /** Set for a command that is no server or worker, and so should not set off scheduled work or take in messages. */
   isOneShot: boolean;
 }
 

@@ -1,10 +1,10 @@
+import { lowerTier } from '../../access/access.js';
 import { RookeryError } from '../../protocol/errors.js';
 import { invalidOption } from '../../protocol/options.js';
 import { noUsage } from '../../protocol/usage.js';
 import type { MessageInput } from '../content.js';
 import { TurnJob } from '../mail/turn-job.js';
 import { toTurnRequest } from '../mail/turn-request.js';
-import { lowerTier } from '../policy.js';
 import { AgentRecord, agentRemoved } from '../registry.js';
 import type { ToolRun } from '../tools/tool-run.js';
 import type { Outcome, TurnOptions } from '../turn-options.js';

@@ -1,7 +1,7 @@
 import { refusePlainHttp } from '../../access/plain-http.js';
 import type { Deadlines, Endpoint } from '../../protocol/endpoint.js';
 import { CREDENTIAL_NAME } from '../../protocol/masking.js';
-import { invalidOption, is, nested, type Rules, required, rule } from '../../protocol/options.js';
+import { either, invalidOption, is, nested, type Rules, required, rule } from '../../protocol/options.js';
 import type { Price } from '../../protocol/usage.js';
 import type { RateLimit } from '../traffic/lane.js';
 import type { Generate } from './custom-model.js';
@@ -72,7 +72,10 @@ function areHeaders(headers: unknown): boolean {
   }
 }
 
-const perMinute = rule('a number above 0', (value) => typeof value === 'number' && value > 0);
+const perMinute = rule('a number above 0', (value) => typeof value === 'number' && value > 0, {
+  type: 'number',
+  exclusiveMinimum: 0,
+});
 
 const rateLimit = nested<RateLimit>('rateLimit', {
   requestsPerMinute: perMinute,
@@ -85,7 +88,7 @@ export const COMMON_RULES: Rules<CommonOptions> = {
   name: is.text,
   maxRetries: is.integer(0),
   fallbacks: is.arrayOf(isProvider),
-  rateLimit: rule('an object, or false', (value) => value === false || rateLimit.test(value)),
+  rateLimit: either(rateLimit, is.false),
   contextTokens: is.integer(256),
   price: nested<Price>('price', {
     inputPerMTok: required(is.number(0)),
@@ -97,7 +100,7 @@ export const COMMON_RULES: Rules<CommonOptions> = {
 
 export const HTTP_RULES: Rules<ProviderOptions> = {
   ...COMMON_RULES,
-  baseUrl: required(rule('an http:// or https:// URL', isHttpUrl)),
+  baseUrl: required(rule('an http:// or https:// URL', isHttpUrl, is.string.schema)),
   apiKey: rule(
     'a key of printable characters, or a function that gives one',
     (key) => typeof key === 'function' || (is.text.test(key) && /^[ -~]+$/.test((key as string).trim())),
@@ -108,6 +111,12 @@ export const HTTP_RULES: Rules<ProviderOptions> = {
   proxy: rule('an http:// or https:// URL, or false', (value) => value === false || isHttpUrl(value)),
   ca: rule('the text of PEM certificates', (pem) => typeof pem === 'string' && pem.includes('-----BEGIN ')),
   allowInsecureHttp: is.boolean,
+};
+
+export const AZURE_RULES: Rules<AzureOptions> = {
+  ...HTTP_RULES,
+  apiVersion: is.text,
+  api: is.oneOf('chat', 'responses'),
 };
 
 export function checkUrl(

@@ -5,6 +5,7 @@ import type { Price } from '../../protocol/usage.js';
 import type { RateLimit } from '../traffic/lane.js';
 import { type Credentials, keyring } from './keyring.js';
 import {
+  AZURE_RULES,
   type AzureOptions,
   COMMON_RULES,
   type CommonOptions,
@@ -88,11 +89,10 @@ export const Provider = {
   openaiResponses: httpBuilder<ProviderOptions>('Provider.openaiResponses', HTTP_RULES, () => ({ wire: 'responses' })),
 
   /** Azure OpenAI. `baseUrl` is the resource's URL, and `model` a deployment. */
-  azure: httpBuilder<AzureOptions>(
-    'Provider.azure',
-    { ...HTTP_RULES, apiVersion: is.text, api: is.oneOf('chat', 'responses') },
-    ({ api = 'chat', apiVersion }) => ({ wire: api, azure: { apiVersion } }),
-  ),
+  azure: httpBuilder<AzureOptions>('Provider.azure', AZURE_RULES, ({ api = 'chat', apiVersion }) => ({
+    wire: api,
+    azure: { apiVersion },
+  })),
 
   /** The host's own model. Retries, limits, budgets and compaction apply to it as to any other. */
   custom(options: CustomOptions): Provider {

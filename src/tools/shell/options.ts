@@ -30,8 +30,12 @@ const hasJailOptions = nested<JailOptions>('jail', {
   env: isEnvironment,
 });
 
-export const isJail = rule("an object, with an 'image' if and only if its 'kind' is 'docker' or 'podman'", (value) => {
-  if (!hasJailOptions.test(value)) return false;
-  const { kind, image } = value as JailOptions;
-  return (kind === 'docker' || kind === 'podman') === (image !== undefined);
-});
+export const isJail = rule(
+  "an object, with an 'image' if and only if its 'kind' is 'docker' or 'podman'",
+  (value) => {
+    if (!hasJailOptions.test(value)) return false;
+    const { kind, image } = value as JailOptions;
+    return (kind === 'docker' || kind === 'podman') === (image !== undefined);
+  },
+  hasJailOptions.schema,
+);

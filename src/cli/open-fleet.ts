@@ -1,0 +1,84 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Config } from '../config/config.js';
+import { fleetOf, storageOf } from '../config/fleet.js';
+import { Provider, RookeryError, Runtime } from '../index.js';
+import { type AgentFlags, agentOf } from './agent-flags.js';
+import { badUsage } from './exit.js';
+import { findProvider, type ModelOptions, NAME_A_MODEL } from './model-options.js';
+
+export interface FleetOptions extends ModelOptions, AgentFlags {
+  workspace?: string;
+  store?: string;
+  workers?: number;
+  maxActiveTurns?: number;
+  maxQueuedTurns?: number;
+}
+
+export interface Manner {
+  /** Only a server or a worker runs scheduled jobs and channels. */
+  isServer?: boolean;
+  /** With no workspace named, it keeps nothing. */
+  isTransient?: boolean;
+  /** It runs no turn, so it can do without a model. */
+  needsNoModel?: boolean;
+}
+
+export interface OpenFleet extends AsyncDisposable {
+  runtime: Runtime;
+  config: Config;
+  /** The folder that lasts, if it has one. */
+  workspace: string | undefined;
+}
+
+const DEFAULT_WORKSPACE = '.rookery';
+
+export function workspaceOf(config: Config, options: FleetOptions, { isTransient }: Manner = {}): string | undefined {
+  const fallbackWorkspace = isTransient ? undefined : join(config.document.dir, DEFAULT_WORKSPACE);
+  return storageOf(config, { workspace: options.workspace, store: options.store, fallbackWorkspace }).workspace;
+}
+
+function noModel(): Provider {
+  const generate = (): never => {
+    throw new RookeryError('BACKEND_UNAVAILABLE', NAME_A_MODEL);
+  };
+  return Provider.custom({ name: 'none', model: 'none', maxRetries: 0, generate });
+}
+
+/** The fleet that a command's flags and configuration declare. One that declares no agents has one, `default`. */
+export async function openFleet(options: FleetOptions, manner: Manner = {}): Promise<OpenFleet> {
+  const config = await Config.read(options.config);
+  const workspace = workspaceOf(config, options, manner);
+  const { hasModels } = config;
+  const hasFlags = (options.system ?? options.dir ?? options.access) !== undefined;
+  const hasAgents = Boolean(config.section('agents') ?? config.section('templates'));
+  const model = await findProvider(options, config);
+  try {
+    if (!model && !hasModels && !config.section('modules') && !manner.needsNoModel) throw badUsage(NAME_A_MODEL);
+    const declared = await fleetOf(config, {
+      provider: model?.provider ?? (manner.needsNoModel && !hasModels ? noModel() : undefined),
+      isOnlyProvider: options.mock,
+      workspace,
+      store: options.store,
+      defaultAgent: hasFlags || !hasAgents ? agentOf(options) : undefined,
+      isOneShot: !manner.isServer,
+    });
+    const {
+      workers = declared.workers,
+      maxActiveTurns = declared.maxActiveTurns,
+      maxQueuedTurns = declared.maxQueuedTurns,
+    } = options;
+    const runtime = await Runtime.start({ ...declared, workers, maxActiveTurns, maxQueuedTurns });
+    // It lies in a project, and holds transcripts and a token.
+    if (workspace?.endsWith(DEFAULT_WORKSPACE)) writeFileSync(join(workspace, '.gitignore'), '*\n');
+    return {
+      runtime,
+      config,
+      workspace,
+      [Symbol.asyncDispose]: () => runtime.close().finally(model?.[Symbol.asyncDispose]),
+    };
+  } catch (error) {
+    await model?.[Symbol.asyncDispose]();
+    throw error;
+  }
+}

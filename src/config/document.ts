@@ -1,0 +1,150 @@
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import { closest } from 'fastest-levenshtein';
+import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from 'yaml';
+import { asRookeryError, messageOf, RookeryError } from '../protocol/errors.js';
+import type { JsonSchema } from '../protocol/model.js';
+import { isObject } from '../protocol/options.js';
+
+/** Keys, and places in lists, from the top of the file. */
+export type Path = readonly (string | number)[];
+
+const VARIABLE = /\$(\$?)\{(\w+)\}/g;
+
+/** A key and its value, or a place in a list and its item. */
+interface Child {
+  name: string | number;
+  offset: number | undefined;
+  node: unknown;
+}
+
+function childrenOf(node: unknown): Child[] {
+  if (isSeq(node)) return node.items.map((item, at) => ({ name: at, offset: (item as Node)?.range?.[0], node: item }));
+  if (!isMap(node)) return [];
+  return node.items.map(({ key, value }) => ({ name: String(key), offset: (key as Node)?.range?.[0], node: value }));
+}
+
+/** The nearest key or value that is `name`, under `node`. A key under one called `parent` wins. */
+function find(node: unknown, name: string, parent: string): Child | undefined {
+  const found: Child[] = [];
+  const queue: Child[] = [{ name: '', offset: undefined, node }];
+  for (const { name: above, node } of queue) {
+    for (const child of childrenOf(node)) {
+      if (child.name === name && above === parent) return child;
+      if (child.name === name || (isScalar(child.node) && child.node.value === name)) found.push(child);
+      queue.push(child);
+    }
+  }
+  return found[0];
+}
+
+function choicesOf(schema: JsonSchema | undefined): JsonSchema[] {
+  return isObject(schema) ? ((schema.anyOf as JsonSchema[] | undefined)?.flatMap(choicesOf) ?? [schema]) : [];
+}
+
+function schemaAt(schema: JsonSchema | undefined, name: string | number): JsonSchema | undefined {
+  const inner = ({ items, properties, additionalProperties }: JsonSchema) =>
+    typeof name === 'number' ? items : (Object(properties)[name] ?? additionalProperties);
+  return choicesOf(schema).map(inner).find(isObject);
+}
+
+/** A variable is text, unless it stands where only a number or a boolean may. */
+function typed(text: string, schema: JsonSchema | undefined): unknown {
+  const types = choicesOf(schema).map(({ type }) => type);
+  if (types.includes('string')) return text;
+  if (types.includes('boolean') && /^(true|false)$/.test(text)) return text === 'true';
+  return (types.includes('number') || types.includes('integer')) && /^\d+(\.\d+)?$/.test(text) ? Number(text) : text;
+}
+
+/** A YAML file. Each mistake is reported with its line, and never with a value, which may be a secret. */
+export class Document {
+  readonly dir: string;
+  readonly data: unknown;
+  readonly #file: string;
+  readonly #lines = new LineCounter();
+  readonly #root: unknown;
+
+  constructor(file: string, text: string) {
+    this.#file = file;
+    this.dir = dirname(resolve(file));
+    const parsed = parseDocument(text, { lineCounter: this.#lines, prettyErrors: false, merge: true });
+    const [error] = parsed.errors;
+    if (error)
+      throw this.#mistakeAt(error.pos[0], `this is not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`);
+    this.#root = parsed.contents;
+    this.data = this.checked([], () => parsed.toJS() ?? {});
+  }
+
+  static async read(file: string): Promise<Document> {
+    const text = await readFile(file, 'utf8').catch((thrown) => {
+      throw asRookeryError(thrown, 'INVALID_OPTION', `The configuration must be a YAML file, and ${file} failed`);
+    });
+    return new Document(file, text);
+  }
+
+  /**
+   * Fills in variables, after parsing, so that no value of one can change the file's structure. A key with nothing after
+   * it counts as not set.
+   */
+  expand(value: unknown, path: Path, schema?: JsonSchema): unknown {
+    const inner = (item: unknown, name: string | number) => this.expand(item, [...path, name], schemaAt(schema, name));
+    if (Array.isArray(value)) return value.map(inner);
+    if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item, key)]));
+    if (value === null) return choicesOf(schema).length > 0 ? undefined : null;
+    if (typeof value !== 'string' || !value.includes('${')) return value;
+    const filled = value.replace(VARIABLE, (whole, isEscaped, name) => {
+      const text = isEscaped ? whole.slice(1) : process.env[name];
+      if (!text) throw this.mistake(path, `the environment variable ${name} is not set.`);
+      return text;
+    });
+    return typed(filled, schema);
+  }
+
+  /** A path in the file starts from the file's folder, or with `~` from the user's. */
+  place(path: string): string {
+    return resolve(this.dir, path.replace(/^~(?=$|\/)/, homedir));
+  }
+
+  checkName(kind: string, name: string, known: readonly string[], path: Path): void {
+    if (known.includes(name)) return;
+    const hint = known.length > 0 ? ` Did you mean '${closest(name, known)}'?` : '';
+    throw this.mistake(path, `there is no ${kind} '${name}'.${hint}`, name);
+  }
+
+  checked<Result>(path: Path, check: () => Result): Result {
+    try {
+      return check();
+    } catch (thrown) {
+      throw this.blame(path, thrown);
+    }
+  }
+
+  /** An option check's message is `where: problem`, and quotes the option at fault first. That finds its line. */
+  blame(path: Path, thrown: unknown): RookeryError {
+    const message = messageOf(thrown);
+    if (message.startsWith(`${this.#file}, line `)) return thrown as RookeryError;
+    const [, where = '', problem = message] = /^([\w. -]+): (.*)$/s.exec(message) ?? [];
+    const { code = 'INVALID_OPTION' } = thrown instanceof RookeryError ? thrown : {};
+    return new RookeryError(code, this.mistake(path, problem, /'([^']+)'/.exec(problem)?.[1], where).message);
+  }
+
+  /** At `culprit`, if that is under `path`, and else at the last key of `path` that the file has. */
+  mistake(path: Path, problem: string, culprit?: string, parent = ''): RookeryError {
+    let node = this.#root;
+    let offset = 0;
+    for (const name of path) {
+      const child = childrenOf(node).find((each) => each.name === name);
+      node = child?.node;
+      offset = child?.offset ?? offset;
+    }
+    return this.#mistakeAt(
+      (culprit === undefined ? undefined : find(node, culprit, parent)?.offset) ?? offset,
+      problem,
+    );
+  }
+
+  #mistakeAt(offset: number, problem: string): RookeryError {
+    return new RookeryError('INVALID_OPTION', `${this.#file}, line ${this.#lines.linePos(offset).line}: ${problem}`);
+  }
+}
