@@ -6,7 +6,7 @@ import type { Outcome, OutputOf, TurnOptions } from '../../supervisor/turn-optio
 import type { Target } from '../job.js';
 import { ClusterApprovals } from './approvals.js';
 import { RemoteTurn } from './remote-turn.js';
-import { toSubmission } from './request.js';
+import { refOf, toSubmission } from './request.js';
 import type { Tracker } from './tracker.js';
 import { ClusterTurn } from './turn.js';
 
@@ -77,7 +77,24 @@ export class ClusterAgent {
     };
   }
 
-  #prepare(message: MessageInput, options: TurnOptions = {}): RemoteTurn {
-    return new RemoteTurn(this.#tracker, toSubmission(this.#target, message, options), options);
+  /**
+   * Runs a turn, or joins the one that any client sent under `key`, for as long as Redis has that or its outcome. It
+   * needs no session. The key must be unique in the cluster, and have no spaces.
+   * @internal
+   */
+  async runOnce(key: string, message: MessageInput, options: TurnOptions): Promise<Outcome> {
+    return this.#prepare(message, options, key).start().outcome.promise;
+  }
+
+  /**
+   * Has Redis keep the outcome under `key` for only `keepMs` more.
+   * @internal
+   */
+  release(key: string, keepMs: number): void {
+    this.#tracker.afterSending(() => this.#tracker.connection.run('release', refOf(key), keepMs));
+  }
+
+  #prepare(message: MessageInput, options: TurnOptions = {}, key?: string): RemoteTurn {
+    return new RemoteTurn(this.#tracker, toSubmission(this.#target, message, options, key), options);
   }
 }

@@ -34,8 +34,11 @@ export function refOf(id: string, within?: { agent: string; session: string }): 
   return within ? digest(id, within.agent, within.session) : digest(id);
 }
 
-/** Checks all that can be checked without the agent's settings, which only the nodes have. */
-export function toSubmission(target: Target, message: unknown, given: TurnOptions): Submission {
+/**
+ * Checks all that can be checked without the agent's settings, which only the nodes have. With a `key`, all that would
+ * be random is that, so the board takes a second submission for a repeat of the first.
+ */
+export function toSubmission(target: Target, message: unknown, given: TurnOptions, key?: string): Submission {
   checkTurnOptions(given);
   const { id: chosenId, session, signal: _signal, onProgress: _onProgress, timeoutMs, output, ...options } = given;
   const { agent = '' } = target;
@@ -48,14 +51,15 @@ export function toSubmission(target: Target, message: unknown, given: TurnOption
   const content = toContent(message);
   measure(content);
   const schema = output && compileSchema(`The turn's 'output'`, output);
-  const id = chosenId ?? randomUUID();
+  const newId = (): string => key ?? randomUUID();
+  const id = chosenId ?? newId();
   const isStored = agent !== '' && session !== false;
-  const sessionId = isStored ? session || chosenId || randomUUID() : UNSTORED + randomUUID();
+  const sessionId = isStored ? session || chosenId || newId() : UNSTORED + newId();
   const job: Job = { ...target, id, sessionId, isStored, content, options: { ...options, output: schema?.json } };
   return {
     ref: refOf(id, chosenId ? { agent, session: sessionId } : undefined),
     line: lineOf(job),
-    ticket: randomUUID(),
+    ticket: newId(),
     head: {
       agent,
       id,

@@ -127,6 +127,10 @@ for at = 2, #ARGV do
 end
 return results`,
 
+  release: `
+local turn = turnKey(ARGV[2])
+if call('HEXISTS', turn, 'isOpen') == 1 then call('HSET', turn, 'keepMs', ARGV[3]) else call('PEXPIRE', turn, ARGV[3]) end`,
+
   order: `
 local ref, ticket, order, resultIfWaiting = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local turn = turnKey(ref)
