@@ -20,7 +20,9 @@ async function timed<Result>(work: () => Promise<Result>): Promise<[seconds: num
   return [(performance.now() - startedAt) / 1000, result];
 }
 
+/** What has only just been closed outlives one collection. */
 async function settledHeap(): Promise<number> {
+  await settledRss();
   await settledRss();
   return process.memoryUsage().heapUsed;
 }

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurnOfLoop } from 'node:timers/promises';
-import pLimit, { type LimitFunction } from 'p-limit';
 import type { RookeryError } from '../protocol/errors.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
+import { Backlog } from './backlog.js';
 import type { Catalog } from './catalog.js';
 import type { Job } from './job.js';
 import type { CronSettings } from './options.js';
@@ -19,9 +19,7 @@ export class Dispatcher {
   readonly #runner: Runner;
   readonly #settings: CronSettings;
   readonly #timetable: Timetable;
-  readonly #slots: LimitFunction;
-  /** Each agent's share of the slots, so that a slow agent with many jobs does not hold up the others'. */
-  readonly #shares = new Map<string, { slots: LimitFunction; jobs: number }>();
+  readonly #backlog: Backlog;
   /** Jobs that wait for a slot, or have one. They are not on the timetable. */
   readonly #dispatched = new Set<string>();
   /** When a job that had to wait was first found due. The wait does not make its run a missed one. */
@@ -32,7 +30,11 @@ export class Dispatcher {
     this.#catalog = catalog;
     this.#runner = runner;
     this.#settings = settings;
-    this.#slots = pLimit(settings.concurrency);
+    this.#backlog = new Backlog(settings.concurrency, async (name) => {
+      const retryAt = await this.#attempt(name);
+      this.#dispatched.delete(name);
+      this.#plan(name, retryAt);
+    });
     this.#timetable = new Timetable({
       keepAlive: settings.keepAlive,
       onDue: (name) => this.#dispatch(name),
@@ -48,10 +50,12 @@ export class Dispatcher {
       for (const name of this.#catalog.namesOf(agentId)) this.#plan(name);
     };
     runtime.events.on('agent-created', wake);
-    closing.addEventListener('abort', () => {
+    const stop = (): void => {
       runtime.events.off('agent-created', wake);
       this.#timetable.clear();
-    });
+      this.#backlog.close();
+    };
+    closing.addEventListener('abort', stop, { once: true });
     this.#catalog.onChange = (name) => this.#plan(name);
     await this.#catalog.review();
   }
@@ -69,21 +73,14 @@ export class Dispatcher {
     const { agent } = this.#catalog.get(name) as Job;
     this.#dispatched.add(name);
     if (!this.#noticed.has(name)) this.#noticed.set(name, Date.now());
-    const share = this.#shares.get(agent) ?? { slots: pLimit(Math.ceil(this.#settings.concurrency / 2)), jobs: 0 };
-    this.#shares.set(agent, share);
-    share.jobs++;
-    void share.slots(this.#slots, async () => {
-      const retryAt = await this.#attempt(name);
-      if (--share.jobs === 0) this.#shares.delete(agent);
-      this.#dispatched.delete(name);
-      this.#plan(name, retryAt);
-    });
+    this.#backlog.add(agent, name);
   }
 
   /** Gives the time to try again, should the run still be owed. Never rejects. */
   async #attempt(name: string): Promise<number | undefined> {
     const { closing } = this.#host;
-    if (!closing.aborted) await nextTurnOfLoop();
+    // An attempt may end with no I/O, and a long line of those would starve the host.
+    await nextTurnOfLoop();
     if (closing.aborted) return undefined;
     let attempt: Attempt;
     try {

@@ -36,8 +36,13 @@ export class JobRecords {
     }
   }
 
-  async timings(after: string | undefined, limit: number): Promise<Timing[]> {
-    return (await this.#store.listRecords(RUNTIME, TIMINGS, { after, limit })).map(({ value }) => JSON.parse(value));
+  async *pagesOfNames(start: string | undefined, limit: number): AsyncGenerator<string[]> {
+    for (let after = start; ; ) {
+      const names = (await this.#store.listRecords(RUNTIME, TIMINGS, { after, limit })).map(({ key }) => key);
+      yield names;
+      if (names.length < limit) return;
+      after = names.at(-1);
+    }
   }
 
   async job(name: string): Promise<Job | undefined> {

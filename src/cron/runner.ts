@@ -102,7 +102,8 @@ export class Runner {
         return run;
       });
       if (result !== 'busy') return result;
-      await (this.#running.get(name) ?? sleep(this.#pollMs));
+      const here = this.#running.get(name);
+      await (here ? endsWithin(here, this.#pollMs) : sleep(this.#pollMs));
     }
   }
 

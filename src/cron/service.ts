@@ -94,14 +94,12 @@ export class CronService implements Jobs {
     checkListOptions(options);
     const { limit = Infinity } = options;
     const infos: JobInfo[] = [];
-    for (let { after } = options; infos.length < limit; ) {
-      const names = await this.#names(options.agent, after, Math.min(PAGE_SIZE, limit - infos.length));
-      if (names.length === 0) break;
+    for await (const names of this.#pagesOfNames(options, Math.min(PAGE_SIZE, limit))) {
       const page = await Promise.all(names.map((name) => this.#describe(name)));
       infos.push(...page.filter((info) => info !== undefined));
-      after = names.at(-1);
+      if (infos.length >= limit) break;
     }
-    return infos;
+    return infos.slice(0, limit);
   }
 
   async remove(name: string): Promise<boolean> {
@@ -121,13 +119,11 @@ export class CronService implements Jobs {
     return this.#records.history(job);
   }
 
-  async #names(agent: string | undefined, after: string | undefined, limit: number): Promise<string[]> {
-    if (!agent) return (await this.#records.timings(after, limit)).map(({ name }) => name);
+  async *#pagesOfNames({ agent, after }: JobListOptions, size: number): AsyncGenerator<string[]> {
+    if (!agent) return yield* this.#records.pagesOfNames(after, size);
     await this.#catalog.sync();
-    return [...this.#catalog.namesOf(agent)]
-      .filter((name) => name > (after ?? ''))
-      .sort()
-      .slice(0, limit);
+    const names = [...this.#catalog.namesOf(agent)].filter((name) => name > (after ?? '')).sort();
+    for (let from = 0; from < names.length; from += size) yield names.slice(from, from + size);
   }
 
   async #describe(name: string): Promise<JobInfo | undefined> {
