@@ -30,7 +30,10 @@ export async function startCron(runtime: Runtime, options: CronOptions = {}): Pr
 /** @internal */
 export const declaration: Rule = nested<CronOptions>('cron', CRON_RULES);
 
-/** For the `cron` section of `rookery.yaml`, where no `jobs` means that there are none. */
-export default function fromConfig(declared: CronOptions, context: ModuleContext): Module {
-  return cronParts({ ...declared, jobs: declared.jobs ?? {} }, context.isOneShot).module;
+/**
+ * For the `cron` section of `rookery.yaml`. With no `jobs`, those that were declared are removed, except by a one-shot
+ * command, which fires none and may simply not have been given the file.
+ */
+export default function fromConfig(declared: CronOptions, { isOneShot }: ModuleContext): Module {
+  return cronParts(isOneShot ? declared : { ...declared, jobs: declared.jobs ?? {} }, isOneShot).module;
 }

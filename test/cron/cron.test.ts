@@ -169,10 +169,10 @@ test.each([true, false])('a purge erases what the jobs of an agent kept (cron lo
 test('declared jobs follow the file, others stay, and a one-shot command fires none', async () => {
   const workspace = Workspace.dir(tempFolder());
   const { name: _, ...job } = { ...JOB, schedule: 'every 1s' };
-  const open = async (declared) => {
+  const open = async (declared, isOneShot = true) => {
     const node = await startNode({ workspace });
     await node.cron.close();
-    await node.runtime.use(fromConfig(declared, { baseDir: '.', isOneShot: true }));
+    await node.runtime.use(fromConfig(declared, { baseDir: '.', isOneShot }));
     const call = caller(node.runtime);
     return { ...node, call, names: async () => (await call('cron.list')).jobs.map(({ name }) => name) };
   };
@@ -187,7 +187,10 @@ test('declared jobs follow the file, others stay, and a one-shot command fires n
   const second = await open({ jobs: { two: job } });
   expect(await second.names()).toEqual(['own', 'two']);
   await second.runtime.close();
-  expect(await (await open({})).names()).toEqual(['own']);
+  const withoutFile = await open({});
+  expect(await withoutFile.names()).toEqual(['own', 'two']);
+  await withoutFile.runtime.close();
+  expect(await (await open({}, false)).names()).toEqual(['own']);
 
   expect(() => cronModule({ jobs: { x: { ...job, schedule: 'soon' } } })).toThrow(`Cron job 'x': 'schedule'`);
   expect(() => cronModule({ jobs: { x: { ...job, schedule: 'in 1h' } } })).toThrow('at every start');
