@@ -24,6 +24,7 @@ const PLANS = {
   load: { rookeryOnly: true },
   batch: { rookeryOnly: true, timeoutMs: 3_600_000 },
   recall: { rookeryOnly: true, timeoutMs: 3_600_000 },
+  cluster: { rookeryOnly: true, timeoutMs: 600_000 },
   micro: { rookeryOnly: true },
 } satisfies Record<string, Plan>;
 
