@@ -127,8 +127,8 @@ export const run: Scenario = async ({ baseUrl, quick }) => {
   }
 
   const { direct, queued, nodeMiB } = await onNewRig((rig) => measureCost(rig, quick ? 200 : 10_000));
-  await callMock('configure', { latencyMs: quick ? 50 : SLOW_CALL_MS });
-  const [one = 0, two = 0, three = 0] = await onNewRig((rig) => measureScale(rig, quick ? 4 : 50, quick ? 2 : 12));
+  await callMock('configure', { latencyMs: quick ? 250 : SLOW_CALL_MS });
+  const [one = 0, two = 0, three = 0] = await onNewRig((rig) => measureScale(rig, quick ? 10 : 50, quick ? 4 : 12));
   const { toolCalls, replies, faults, firstFault } = await callMock('tally');
   assert.equal(faults, 0, firstFault);
   assert.deepEqual({ toolCalls, replies }, { toolCalls: turns, replies: turns });

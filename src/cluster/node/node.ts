@@ -71,7 +71,6 @@ export class ClusterNode {
     clearInterval(this.#sweeper);
     for (const delivery of this.#lines.deliveries()) delivery.abandon();
     approvals[Symbol.dispose]();
-    await this.#worker.close(true);
     await connection.close();
   }
 
@@ -122,7 +121,7 @@ export class ClusterNode {
   }
 
   #drain(): Promise<void> {
-    this.#drained ??= Promise.all([this.#site.connection.countAsNode(false), this.#worker.pause()]).then(
+    this.#drained ??= Promise.all([this.#site.connection.countAsNode(false), this.#worker.close()]).then(
       ignore,
       ignore,
     );

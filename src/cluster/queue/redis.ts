@@ -23,12 +23,13 @@ function hostOf(url: string): string {
  */
 export async function connectRedis(url: string): Promise<Redis> {
   const { Redis } = await importQueuePeers();
-  const redis = new Redis(url, {
+  const redis: Redis = new Redis(url, {
     lazyConnect: true,
     maxRetriesPerRequest: null,
     connectTimeout: CONNECT_TIMEOUT_MS,
     keepAlive: 5000,
-    retryStrategy: (tries) => Math.min(tries * 50, 1000),
+    // BullMQ's copy of this connection has the same options, and must not outlive it.
+    retryStrategy: (tries): number | null => (redis.status === 'end' ? null : Math.min(tries * 50, 1000)),
   });
   let timer: NodeJS.Timeout | undefined;
   try {
@@ -43,7 +44,7 @@ export async function connectRedis(url: string): Promise<Redis> {
     // The error is not kept as the cause, since that of a refused AUTH holds the password.
     throw new RookeryError(
       'BACKEND_UNAVAILABLE',
-      `Cannot use the queue at ${hostOf(url)}: ${messageOf(thrown)}. Check its URL, and that Redis is running.`,
+      `Cannot use the queue at ${hostOf(url)}. Check its URL, and that Redis is running: ${messageOf(thrown)}`,
     );
   } finally {
     clearTimeout(timer);
