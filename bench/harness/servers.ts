@@ -15,7 +15,10 @@ const MS_A_TICK = 10;
 // The tests name their TypeScript files as `.js`.
 registerHooks({
   resolve: (specifier, context, next) =>
-    next(context.parentURL?.includes('/test/support/') ? specifier.replace(/^(\..*)\.js$/, '$1.ts') : specifier, context),
+    next(
+      context.parentURL?.includes('/test/support/') ? specifier.replace(/^(\..*)\.js$/, '$1.ts') : specifier,
+      context,
+    ),
 });
 const starters = await import(new URL('../../test/support/servers.ts', import.meta.url).href);
 

@@ -67,7 +67,11 @@ const TABLE = {
   batchRowsPerSecond: { scenario: 'batch', label: 'Rows a second in a batch of a million', higherIsBetter: true },
   batchSpeed: { scenario: 'batch', label: "% of the bare runtime's turns a second", target: atLeast(80) },
   batchGrowth: { scenario: 'batch', label: 'Peak RSS of a million rows over that of 100,000', target: atMost(1.25) },
-  oneNodeTurns: { scenario: 'cluster', label: 'Turns a second on one node: 1 s turns, 50 at once', higherIsBetter: true },
+  oneNodeTurns: {
+    scenario: 'cluster',
+    label: 'Turns a second on one node: 1 s turns, 50 at once',
+    higherIsBetter: true,
+  },
   twoNodesOfLinear: { scenario: 'cluster', label: '% of linear on two nodes', target: atLeast(85) },
   threeNodesOfLinear: { scenario: 'cluster', label: '% of linear on three nodes', target: atLeast(85) },
   queueClientMs: { scenario: 'cluster', label: 'CPU ms that the queue adds to a turn: client' },
