@@ -64,6 +64,15 @@ withFleetOptions(program.command('serve'))
   .addHelpText('after', '\nThe bearer token is ROOKERY_TOKEN, or else is generated into the workspace.')
   .action(async (options) => (await import('./serve-command.js')).serveCommand(options));
 
+withFleetOptions(program.command('worker'), 'nowhere')
+  .description('be a node of a cluster, and take turns from its queue')
+  .addOption(
+    new Option('--queue <url>', 'a redis:// URL, of Redis or Valkey').env('ROOKERY_QUEUE').makeOptionMandatory(),
+  )
+  .option('--prefix <name>', 'starts its keys in Redis (default: rookery)')
+  .option('--lease-ms <ms>', 'how long it may be silent before its turns pass to others (default: 15000)', number)
+  .action(async (options) => (await import('./worker-command.js')).workerCommand(options));
+
 withFleetOptions(program.command('mcp'), 'nowhere')
   .description('serve the agents as MCP tools, over standard input and output')
   .addOption(

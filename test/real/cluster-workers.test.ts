@@ -160,7 +160,9 @@ test(`${TURNS} turns on three nodes survive a kill, a pause, and a restart of Re
     session: at % 10 === 0 ? false : `s${at % (TURNS / 50)}`,
   }));
   let ended = 0;
-  const outcomes = Promise.allSettled(turns.map(({ text, session }) => agent.run(text, { session }).finally(() => ended++)));
+  const outcomes = Promise.allSettled(
+    turns.map(({ text, session }) => agent.run(text, { session }).finally(() => ended++)),
+  );
   const reach = async (share) => {
     await until(() => ended >= share * TURNS, 120_000);
     expect(ended).toBeLessThan(TURNS);
@@ -190,7 +192,7 @@ test(`${TURNS} turns on three nodes survive a kill, a pause, and a restart of Re
     const messages = await sessions.messages(id);
     const said = messages.filter(({ role, toolCalls }) => role !== 'tool' && !toolCalls).map(({ content }) => content);
     expect(said).toEqual(turns.filter(({ session }) => session === id).flatMap(({ text }) => [text, `re: ${text}`]));
-    messages.forEach(({ role, content }, at) => role === 'tool' && told.set(messages[at - 2].content, content));
+    for (const [at, { role, content }] of messages.entries()) if (role === 'tool') told.set(messages[at - 2].content, content);
   }
   const written = new Set(site.written());
   expect(site.written()).toHaveLength(written.size);
