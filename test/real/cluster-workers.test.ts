@@ -192,7 +192,8 @@ test(`${TURNS} turns on three nodes survive a kill, a pause, and a restart of Re
     const messages = await sessions.messages(id);
     const said = messages.filter(({ role, toolCalls }) => role !== 'tool' && !toolCalls).map(({ content }) => content);
     expect(said).toEqual(turns.filter(({ session }) => session === id).flatMap(({ text }) => [text, `re: ${text}`]));
-    for (const [at, { role, content }] of messages.entries()) if (role === 'tool') told.set(messages[at - 2].content, content);
+    for (const [at, { role, content }] of messages.entries())
+      if (role === 'tool') told.set(messages[at - 2].content, content);
   }
   const written = new Set(site.written());
   expect(site.written()).toHaveLength(written.size);

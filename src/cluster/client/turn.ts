@@ -20,6 +20,7 @@ export class ClusterTurn<Output = unknown> implements AsyncIterable<TurnEvent<Ou
     const { id, sessionId, hasOutput } = remote.head;
     // A reader that leaves stops only a turn that it sent.
     const stop = remote.submission ? (reason: RookeryError) => remote.stop(reason) : ignore;
+    // This is all that a `Turn` needs of its job in order to be read.
     const source = {
       id,
       sessionId,
