@@ -63,9 +63,9 @@ export class ApprovalPrompt {
     return ['PgDn to the end to approve', 'Tab to deny', 'Esc cancels the turn'];
   }
 
-  /** Returns whether the key scrolled the call. */
+  /** Returns whether the key scrolled the call. One that is all in sight takes no such key. */
   scroll(key: string): boolean {
-    return this.#pager.press(key);
+    return !this.#pager.isWhole && this.#pager.press(key);
   }
 
   /** Returns whether the key was for the prompt. One that was not undoes the choice. */

@@ -15,7 +15,6 @@ const STATE_STYLES: Record<Activity['state'], Style> = {
 
 /** The whole runtime, live: its figures, and the turns that wait, run or have just ended. */
 export class FleetPage implements Page {
-  readonly title = ['Fleet'];
   readonly hints = ['Enter opens the session', 'Esc back', '↑↓ move'];
   readonly #fleet: FleetWatch;
   readonly #open: (activity: Activity) => void;
@@ -28,12 +27,14 @@ export class FleetPage implements Page {
     this.#open = open;
   }
 
+  get title(): string[] {
+    return this.#isHeld ? ['Fleet', 'list held', 'Home resumes'] : ['Fleet'];
+  }
+
   render(width: number, height: number): string[] {
     const figures = this.#figures(width).slice(0, height - 3);
-    // The list moves too fast to pick from, so it holds still once the cursor has left its first row.
-    const isHeld = this.#selection.index > 0;
-    if (!isHeld) this.#shown = this.#fleet.activities;
-    const head = columns(width - 3, 'STATE', 'FOR', 'AGENT', 'SESSION', isHeld ? 'held: Home resumes' : '');
+    if (!this.#isHeld) this.#shown = this.#fleet.activities;
+    const head = columns(width - 3, 'STATE', 'FOR', 'AGENT', 'SESSION', '');
     const rows = this.#selection.render(this.#shown, width, height - figures.length - 2, rowOf);
     return [...figures, '', ...(rows.length > 0 ? [dim(`  ${head}`), ...rows] : [dim('  No turns yet.')])];
   }
@@ -45,6 +46,11 @@ export class FleetPage implements Page {
   }
 
   paste(): void {}
+
+  /** The list may move too fast to pick from, so it holds still once the cursor has left its first row. */
+  get #isHeld(): boolean {
+    return this.#selection.index > 0;
+  }
 
   #figures(width: number): string[] {
     const { stats, rates, approvalCount } = this.#fleet;

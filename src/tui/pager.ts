@@ -21,6 +21,7 @@ export class Pager {
   /** Undefined for the window that ends with the document. */
   #top: Place | undefined;
   #isAtEnd = false;
+  #isWhole = false;
   #width = 1;
   #height = 1;
 
@@ -35,6 +36,11 @@ export class Pager {
     return this.#isAtEnd;
   }
 
+  /** Whether the last frame had all of the document. */
+  get isWhole(): boolean {
+    return this.#isWhole;
+  }
+
   toEnd(): void {
     this.#top = undefined;
   }
@@ -46,6 +52,7 @@ export class Pager {
     this.#isAtEnd = below.length <= height;
     const shown = this.#isAtEnd ? this.#take(height, END, -1).reverse() : below.slice(0, height);
     if (this.#isAtEnd) this.#top = this.#follows ? undefined : shown[0]?.place;
+    this.#isWhole = this.#isAtEnd && !shown[0]?.place.some(Boolean);
     return shown.map(({ text }) => text);
   }
 

@@ -98,7 +98,9 @@ export class Screen {
 
   #paint(): void {
     this.#nextFrame = undefined;
-    const { columns, rows: height } = process.stdout;
+    // A terminal that was never told its size reports 0.
+    const columns = process.stdout.columns || 80;
+    const height = process.stdout.rows || 24;
     const rows = this.#view?.render(columns, height) ?? [];
     let changes = '';
     for (let index = 0; index < height; index++) {

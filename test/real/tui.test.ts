@@ -289,7 +289,9 @@ describe('the fleet', () => {
     await terminal.shows('No turns yet.');
     process.kill(terminal.pid(), 'SIGUSR2');
     await terminal.shows(/1 to approve.*300 ok.*█.*› waiting .* support +night-job +refund/s);
-    terminal.press('Enter');
+    terminal.press('Down');
+    await terminal.shows(/list held.*› ok/s);
+    terminal.press('Home', 'Enter');
     await terminal.shows('│ "order": 7');
     await choose(terminal, 'Approve');
     await terminal.shows(/● The tool said:.*Refunded/s);
