@@ -73,6 +73,12 @@ withFleetOptions(program.command('worker'), 'nowhere')
   .option('--lease-ms <ms>', 'how long it may be silent before its turns pass to others (default: 15000)', number)
   .action(async (options) => (await import('./worker-command.js')).workerCommand(options));
 
+withFleetOptions(program.command('tui'))
+  .description('chat with agents, answer their approvals and watch the fleet, in the terminal')
+  .addOption(new Option('--agent <id>', 'the agent to talk to first').conflicts(['system', 'dir', 'access']))
+  .option('--session <id>', 'continue this conversation, or start it (default: a new one)')
+  .action(async (options) => (await import('./tui-command.js')).tuiCommand(options));
+
 withFleetOptions(program.command('mcp'), 'nowhere')
   .description('serve the agents as MCP tools, over standard input and output')
   .addOption(

@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startMock } from 'rookery/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { gate } from '../support/fleet.js';
-import { runNode } from '../support/process.js';
+import { runNode, tempFolder } from '../support/process.js';
 import { startInTerminal } from '../support/terminal.js';
 
 const HOST = 'test/real/tui-host.js';
@@ -328,10 +330,52 @@ describe('leaving', () => {
     const state = () => execFileSync('sh', ['-c', `ps -o stat= -p ${pid} || true`], { encoding: 'utf8' });
     await vi.waitFor(() => expect(state()).toMatch(/^(Z|$)/), { timeout: 20_000 });
   });
+});
 
-  test('with no terminal, the error says so', async () => {
-    const { status, stderr } = await runNode([HOST, JSON.stringify({ baseUrl: (await openMock()).baseUrl })]);
+describe('rookery tui', () => {
+  const tui = (...flags) => ['dist/cli.js', 'tui', ...flags];
+
+  test('writes a file once that is approved, and finds the session again in a later run', async () => {
+    const mock = await openMock(callThenEcho('write_file', { path: 'note.txt', content: 'Hello' }));
+    const [dir, workspace] = [tempFolder(), tempFolder()];
+    const flags = ['--base-url', mock.baseUrl, '--model', 'small', '--workspace', workspace];
+    const first = startInTerminal(tui(...flags, '--dir', dir, '--access', 'supervised', '--session', 'notes'));
+    await first.shows('default · notes · small · supervised');
+    first.say('Take a note');
+    await first.shows(ASKING);
+    expect(readdirSync(dir)).toEqual([]);
+    await choose(first, 'Approve');
+    await first.shows('tokens in');
+    expect(readFileSync(join(dir, 'note.txt'), 'utf8')).toBe('Hello');
+    process.kill(first.pid(), 'SIGTERM');
+    await expectRestored(first, 0);
+
+    const second = startInTerminal(tui(...flags));
+    await second.shows(READY);
+    second.press('C-s');
+    await second.shows('› notes');
+    second.press('Enter');
+    await second.shows(/› Take a note.*▸ write_file.*● The tool said/s);
+    second.press('C-c');
+    await expectRestored(second, 0);
+  });
+
+  test('opens with the named agent of a configuration, and refuses one that is not there', async () => {
+    const config = join(tempFolder(), 'rookery.yaml');
+    writeFileSync(config, 'agents: { billing: {}, sales: {} }');
+    const wrong = startInTerminal(tui('--mock', '--config', config, '--agent', 'nobody'));
+    expect(await wrong.shows('status 1, modes restored')).toContain('AGENT_NOT_FOUND');
+    const terminal = startInTerminal(tui('--mock', '--config', config, '--agent', 'sales'));
+    await terminal.shows(' sales · ');
+    terminal.press('C-g');
+    await terminal.shows(/Agents · 2.*billing.*sales/s);
+  });
+
+  test('with no terminal, it says so and opens no workspace', async () => {
+    const workspace = tempFolder();
+    const { status, stderr } = await runNode(tui('--mock', '--workspace', workspace));
+    expect(stderr).toMatch(/^rookery: NO_TERMINAL: .*rookery run/);
     expect(status).toBe(1);
-    expect(stderr).toContain('NO_TERMINAL');
+    expect(readdirSync(workspace)).toEqual([]);
   });
 });
