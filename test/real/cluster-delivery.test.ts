@@ -125,6 +125,16 @@ describe('a node', () => {
     expect(await userTexts(runtime, 's')).toEqual(['Hi.']);
   });
 
+  test('warns of a told turn that failed, once for each code', async () => {
+    const warnings = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    onTestFinished(() => warnings.mockRestore());
+    const { cluster, agent } = await startCluster(server, { script: [{ status: 401 }] });
+    const nobody = cluster.agent('nobody');
+    for (const text of ['1', '2']) nobody.tell(text, { session: 's' });
+    await Promise.all([failure(nobody.run('3', { session: 's' })), failure(agent.run('Hi.'))]);
+    expect(warnings.mock.calls.map(([text]) => text)).toEqual([expect.stringMatching(/tell.*AGENT_NOT_FOUND/)]);
+  });
+
   test('never fails a turn for the leases that it has lost', async () => {
     const stalls = numbers(4).map(() => ({ fault: 'stall' }));
     const { agent, mock, redis, keys, runtimes } = await startCluster(server, {

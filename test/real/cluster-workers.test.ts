@@ -14,6 +14,7 @@ import { runNode, startNode, tempFolder } from '../support/process.js';
 import { startPostgres, startRedis } from '../support/servers.js';
 
 const TURNS = Number(process.env.FAULT_TURNS ?? 10_000);
+const UNSURE = ', perhaps';
 
 let redis: Awaited<ReturnType<typeof startRedis>>;
 let postgres: Awaited<ReturnType<typeof startPostgres>>;
@@ -24,8 +25,10 @@ afterAll(() => Promise.all([redis.stop(), postgres.stop()]));
 
 /** Calls `record` once for a message that starts with `write`, and then echoes. */
 function clerk({ lastUserText, toolResults }) {
-  if (!lastUserText.startsWith('write') || toolResults.length > 0) return { text: `re: ${lastUserText}` };
-  return { toolCalls: [{ name: 'record', input: { entry: lastUserText } }] };
+  if (lastUserText.startsWith('write') && toolResults.length === 0) {
+    return { toolCalls: [{ name: 'record', input: { entry: lastUserText } }] };
+  }
+  return `re: ${lastUserText}${/unknown/.test(toolResults.join()) ? UNSURE : ''}`;
 }
 
 /** A cluster of its own, whose nodes are `rookery worker` processes with one agent, `clerk`. */
@@ -159,10 +162,16 @@ test(`${TURNS} turns on three nodes survive a kill, a pause, and a restart of Re
     text: `${at % 3 === 0 ? 'write' : 'say'} ${at}`,
     session: at % 10 === 0 ? false : `s${at % (TURNS / 50)}`,
   }));
+  // They are sent as others end, so that the faults also hit turns that are on their way to Redis.
+  const unsent = turns.entries();
+  const replies = [];
   let ended = 0;
-  const outcomes = Promise.allSettled(
-    turns.map(({ text, session }) => agent.run(text, { session }).finally(() => ended++)),
-  );
+  const lanes = Array.from({ length: 500 }, async () => {
+    for (const [at, { text, session }] of unsent) {
+      replies[at] = await agent.run(text, { session }).then(({ reply }) => reply, String);
+      ended++;
+    }
+  });
   const reach = async (share) => {
     await until(() => ended >= share * TURNS, 120_000);
     expect(ended).toBeLessThan(TURNS);
@@ -180,28 +189,25 @@ test(`${TURNS} turns on three nodes survive a kill, a pause, and a restart of Re
   await sleep(2 * leaseMs);
   paused.child.kill('SIGCONT');
 
-  const replies = (await outcomes).map(({ value, reason }) => value?.reply ?? reason);
-  expect(replies).toEqual(turns.map(({ text }) => `re: ${text}`));
+  await Promise.all(lanes);
+  expect(replies.map((reply) => reply.replace(UNSURE, ''))).toEqual(turns.map(({ text }) => `re: ${text}`));
   await until(async () => (await sessions.list()).every(({ id }) => !id.startsWith('unstored')));
   const survivors = [paused, steady, replacement];
   for (const { child } of survivors) child.kill('SIGTERM');
   for (const worker of survivors) expect(await worker.ended).toMatchObject({ status: 0 });
 
-  const told = new Map();
   for (const id of new Set(turns.flatMap(({ session }) => session || []))) {
     const messages = await sessions.messages(id);
     const said = messages.filter(({ role, toolCalls }) => role !== 'tool' && !toolCalls).map(({ content }) => content);
-    expect(said).toEqual(turns.filter(({ session }) => session === id).flatMap(({ text }) => [text, `re: ${text}`]));
-    for (const [at, { role, content }] of messages.entries())
-      if (role === 'tool') told.set(messages[at - 2].content, content);
+    expect(said).toEqual(turns.flatMap(({ text, session }, at) => (session === id ? [text, replies[at]] : [])));
   }
   const written = new Set(site.written());
   expect(site.written()).toHaveLength(written.size);
   // A write that a fault cut off may not have run, and then the model was told that its outcome is unknown.
-  const writes = turns.filter(({ text }) => text.startsWith('write'));
-  const unrun = writes.filter(({ text }) => !written.has(text));
-  for (const { text, session } of unrun) if (session) expect(told.get(text)).toMatch(/unknown/);
-  expect(unrun.length).toBeLessThan(writes.length / 10);
+  const writes = replies.filter((reply) => reply.startsWith('re: write'));
+  const sure = writes.filter((reply) => !reply.endsWith(UNSURE));
+  expect(sure.filter((reply) => !written.has(reply.slice('re: '.length)))).toEqual([]);
+  expect(sure.length).toBeGreaterThan(0.9 * writes.length);
   // The faults did hit running turns.
   expect(mock.stats().requests).toBeGreaterThan(TURNS + writes.length);
   expect((await cluster.stats()).turns).toBe(0);

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ErrorData } from '../../protocol/errors.js';
 import { ignore } from '../../supervisor/deferred.js';
+import { warn } from '../../supervisor/event-bus.js';
 import type { Result } from '../queue/messages.js';
 import { type Claim, Delivery, type Site } from './delivery.js';
 import type { LineLease } from './lease.js';
@@ -28,6 +30,7 @@ export class LineServer {
   readonly #serving = new Map<string, Promise<void>>();
   /** By ref. */
   readonly #deliveries = new Map<string, Delivery>();
+  readonly #codesWarnedOf = new Set<string>();
   /** Counts word of orders for turns that were not known here: it can overtake the reply to a claim. */
   #strayOrders = 0;
 
@@ -90,10 +93,18 @@ export class LineServer {
   async #finish({ claim: { ref, line }, lease, scratch }: Delivery, result: Result): Promise<void> {
     const { connection } = this.#site;
     const litter = scratch ? JSON.stringify(scratch) : '';
-    const waiting = await connection.run<number>('finish', ref, line, lease.token, JSON.stringify(result), litter);
+    const args = [ref, line, lease.token, JSON.stringify(result), litter];
+    const [waiting, isUnheard] = await connection.run<[number, number]>('finish', ...args);
+    if (isUnheard && 'error' in result) this.#warnOnce(result.error);
     // The line goes to the back of the queue, so a busy session starves no other.
     if (waiting > 0) await connection.ring([line]);
     if (scratch) await this.#clearIfEnded(ref, litter);
+  }
+
+  #warnOnce({ code, message }: ErrorData): void {
+    if (this.#codesWarnedOf.has(code)) return;
+    this.#codesWarnedOf.add(code);
+    warn(`A message sent with tell() failed with ${code}, and no client waits for it`, message);
   }
 
   async #handBack({ line, attempt }: Claim): Promise<void> {

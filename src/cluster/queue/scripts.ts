@@ -184,14 +184,16 @@ call('HSET', base .. 'approvals:' .. call('HGET', turn, 'agent'), ARGV[4], ARGV[
 
   finish: `
 local ref, line, token, result, litter = ARGV[2], base .. 'line:' .. ARGV[3], ARGV[4], ARGV[5], ARGV[6]
+local isUnheard = false
 if isHeldBy(turnKey(ref), token) then
+  isUnheard = call('HEXISTS', turnKey(ref), 'followers') == 0
   -- The first write takes data away, so that a Redis that is out of memory lets the turn end.
   call('LPOP', line)
   call('HINCRBY', totals, 'turns', -1)
   conclude(ref, result)
   if litter ~= '' then call('ZADD', base .. 'litter', now(), litter) end
 end
-return call('LLEN', line)`,
+return { call('LLEN', line), isUnheard and 1 or 0 }`,
 
   overdue: `return call('ZRANGEBYSCORE', base .. ARGV[2], '-inf', now() - ARGV[3], 'LIMIT', 0, 1000)`,
 };
