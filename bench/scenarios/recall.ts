@@ -8,7 +8,7 @@ const WORDS_EACH = 12;
 const PER_AGENT = 1000;
 const WRITES_AT_ONCE = 1000;
 
-/** Word `rank` of a text, where the nth commonest word is n times rarer than the first. */
+/** Draws words by rank, where the nth commonest is about n times rarer than the first. */
 function zipf(seed: number): () => number {
   let state = seed;
   return () => {
@@ -23,9 +23,10 @@ function wordsOf(index: number): number[] {
   return Array.from({ length: WORDS_EACH }, zipf(1 + ((index * 2_654_435_761) % 2_147_483_646)));
 }
 
-/** Each is made from a stored memory, so that something matches. The commonest word is in half of all memories. */
+/** The commonest word is in half of all memories. Middling words are the hard case: each has many, and they share few. */
 const QUERIES: Record<string, (index: number) => string> = {
   mixed: (index) => `What about ${spelled([...wordsOf(index).slice(0, 3), 1, 2])}?`,
+  middling: (index) => spelled([20 + (index % 29), 50 + (index % 47), 100 + (index % 101)]),
   common: (index) => spelled([1, 2, 3, 4 + (index % 7)]),
 };
 
@@ -71,7 +72,7 @@ async function grow(agentOf: AgentOf, large: number, recalls: number) {
   return { growth, smallUs, largeUs, writesPerSecond };
 }
 
-/** Recall through the host API as a workspace grows from ten thousand memories to a million. The worse kind of query counts. */
+/** Recall through the host API as a workspace grows from ten thousand memories to a million. The worst kind of query counts. */
 export const run: Scenario = async ({ quick }) => {
   const [large, recalls] = quick ? [20_000, 100] : [1_000_000, 2000];
   const oneAgent = await grow(() => 'agent', large, recalls);

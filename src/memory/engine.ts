@@ -1,3 +1,4 @@
+import { RookeryError } from '../protocol/errors.js';
 import { is, rule } from '../protocol/options.js';
 import type { Page } from '../protocol/store.js';
 
@@ -39,4 +40,11 @@ export const isEngine = rule(`an object with the methods ${METHODS.join(', ')}`,
 
 export function ownNamespace(agentId: string): string {
   return `agent:${agentId}`;
+}
+
+export function memoryStopped(): RookeryError {
+  return new RookeryError(
+    'RUNTIME_CLOSED',
+    `The memory module is not running. Give it to an open runtime's 'modules'.`,
+  );
 }

@@ -1,9 +1,8 @@
-import { RookeryError } from '../protocol/errors.js';
 import { about, invalidOption, is, nested, optionChecker, type Rule } from '../protocol/options.js';
 import type { Module } from '../supervisor/modules/module.js';
 import { type AgentMemory, memoryOption } from './agent-option.js';
 import { type MemoryApi, memoryApi } from './api.js';
-import { isEngine, type MemoryEngine } from './engine.js';
+import { isEngine, type MemoryEngine, memoryStopped } from './engine.js';
 import { EMBEDDED, Memories } from './memories.js';
 import { memoryOperations } from './operations.js';
 
@@ -43,7 +42,7 @@ export function memory(options: MemoryOptions = {}): MemoryModule {
   let current: Memories | undefined;
   function running(): Memories {
     if (current) return current;
-    throw new RookeryError('RUNTIME_CLOSED', `The memory module is not running. Give it to a runtime's 'modules'.`);
+    throw memoryStopped();
   }
 
   const api = memoryApi(running);
@@ -65,9 +64,8 @@ export function memory(options: MemoryOptions = {}): MemoryModule {
     },
     purge: (agentId) => running().purge(agentId),
     async stop() {
-      const stopping = current;
+      await current?.close();
       current = undefined;
-      await stopping?.close();
     },
   };
   // The runtime refuses a module with keys that it does not know, and it does not see these.

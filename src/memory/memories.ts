@@ -4,7 +4,7 @@ import { hintFor, invalidOption } from '../protocol/options.js';
 import type { Page } from '../protocol/store.js';
 import { DEADLINE_MS, settlesInTime } from '../store/calls.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
-import { isEngine, type MemoryEngine, ownNamespace, type StoredMemory } from './engine.js';
+import { isEngine, type MemoryEngine, memoryStopped, ownNamespace, type StoredMemory } from './engine.js';
 import { RecordEngine } from './record-engine.js';
 import { DEFAULT_RECALLED, MEMORY_LIMITS } from './rules.js';
 import { SqliteEngine } from './sqlite/engine.js';
@@ -113,7 +113,7 @@ export class Memories {
   }
 
   async #call<Result>(name: string, work: (engine: MemoryEngine) => Promise<Result>, writer?: string): Promise<Result> {
-    if (this.#isClosed) throw new RookeryError('RUNTIME_CLOSED', 'The memory module has stopped.');
+    if (this.#isClosed) throw memoryStopped();
     if (this.#calls.size >= MEMORY_LIMITS.callsInFlight) {
       throw new RookeryError('TOO_LARGE', `Memory has ${this.#calls.size} calls in flight. Wait for some to end.`);
     }

@@ -21,18 +21,28 @@ function shelfOf(namespace: string, part: string): Shelf {
 }
 
 const textsOf = (namespace: string): Shelf => shelfOf(namespace, 'texts');
-const postingsOf = (namespace: string, term: string): Shelf => shelfOf(namespace, digestOf(namespace, term));
 /** What an agent wrote to shared namespaces. The runtime owns it, since a purge reads it after the agent's records have gone. */
 const writtenBy = (author: string): Shelf => ['', `memory.1.by.${author}`];
 
-/** The newest sorts first. */
-function postingKey({ createdAt, id }: StoredMemory): string {
-  return (16 ** STAMP_DIGITS - 1 - createdAt).toString(16).padStart(STAMP_DIGITS, '0') + id;
+/** Where a memory's records are. It has none of the text. */
+interface Trace {
+  namespace: string;
+  id: string;
+  /** Of each of its postings. The newest sorts first. */
+  key: string;
+  digests: string[];
+  /** Set if a purge needs the trace to find it. */
+  sharedBy: string | undefined;
 }
 
-function noteOf(memory: StoredMemory): [...Shelf, key: string] | undefined {
-  const { author, namespace } = memory;
-  return author && namespace !== ownNamespace(author) ? [...writtenBy(author), postingKey(memory)] : undefined;
+function traceOf({ namespace, id, text, author, createdAt }: StoredMemory): Trace {
+  return {
+    namespace,
+    id,
+    key: (16 ** STAMP_DIGITS - 1 - createdAt).toString(16).padStart(STAMP_DIGITS, '0') + id,
+    digests: termsOf(text).map((term) => digestOf(namespace, term)),
+    sharedBy: author && namespace !== ownNamespace(author) ? author : undefined,
+  };
 }
 
 /** No call is left running behind a failure, where it could outlast a purge. */
@@ -58,18 +68,20 @@ export class RecordEngine implements MemoryEngine {
   async remember(memory: StoredMemory): Promise<StoredMemory> {
     const kept = await this.#get(memory.namespace, memory.id);
     if (kept) return kept;
-    const json = JSON.stringify(memory);
-    const note = noteOf(memory);
-    if (note) await this.#store.putRecord(...note, json);
-    await this.#eachPosting(memory, (shelf, key) => this.#store.putRecord(...shelf, key, ''));
-    await this.#store.putRecord(...textsOf(memory.namespace), memory.id, json);
+    const trace = traceOf(memory);
+    const { namespace, id, key, digests, sharedBy } = trace;
+    if (sharedBy) await this.#store.putRecord(...writtenBy(sharedBy), key, JSON.stringify(trace));
+    await fanOut(digests, (digest) => this.#store.putRecord(...shelfOf(namespace, digest), key, ''));
+    await this.#store.putRecord(...textsOf(namespace), id, JSON.stringify(memory));
     return memory;
   }
 
   async recall(namespaces: readonly string[], query: string, limit: number): Promise<StoredMemory[]> {
     const wanted = queryTermsOf(query).flatMap((term) => namespaces.map((namespace) => ({ namespace, term })));
     const lists = await fanOut(wanted, async ({ namespace, term }) => {
-      const postings = await this.#store.listRecords(...postingsOf(namespace, term), { limit: DEPTH });
+      const postings = await this.#store.listRecords(...shelfOf(namespace, digestOf(namespace, term)), {
+        limit: DEPTH,
+      });
       return { term, refs: postings.map(({ key }) => `${namespace} ${key.slice(STAMP_DIGITS)}`) };
     });
     const ranking = new Ranking<string>();
@@ -90,7 +102,7 @@ export class RecordEngine implements MemoryEngine {
 
   async forget(namespace: string, id: string): Promise<boolean> {
     const memory = await this.#get(namespace, id);
-    return memory !== undefined && this.#delete(memory);
+    return memory !== undefined && this.#delete(traceOf(memory));
   }
 
   async purge(author: string): Promise<void> {
@@ -104,16 +116,10 @@ export class RecordEngine implements MemoryEngine {
     return json === undefined ? undefined : JSON.parse(json);
   }
 
-  async #delete(memory: StoredMemory): Promise<boolean> {
-    const wasKept = await this.#store.deleteRecord(...textsOf(memory.namespace), memory.id);
-    await this.#eachPosting(memory, (shelf, key) => this.#store.deleteRecord(...shelf, key));
-    const note = noteOf(memory);
-    if (note) await this.#store.deleteRecord(...note);
+  async #delete({ namespace, id, key, digests, sharedBy }: Trace): Promise<boolean> {
+    const wasKept = await this.#store.deleteRecord(...textsOf(namespace), id);
+    await fanOut(digests, (digest) => this.#store.deleteRecord(...shelfOf(namespace, digest), key));
+    if (sharedBy) await this.#store.deleteRecord(...writtenBy(sharedBy), key);
     return wasKept;
-  }
-
-  #eachPosting(memory: StoredMemory, write: (shelf: Shelf, key: string) => Promise<unknown>): Promise<unknown> {
-    const key = postingKey(memory);
-    return fanOut(termsOf(memory.text), (term) => write(postingsOf(memory.namespace, term), key));
   }
 }

@@ -57,6 +57,17 @@ describe.each(WORKSPACES)('on %s', (_name, makeWorkspace) => {
     expect(await recalled('ann', 'Zed report', 1)).toEqual(['Zed owes a report']);
   });
 
+  test('an old memory is found by three words, of which every two are common together', async () => {
+    const { keep, recalled } = await start();
+    await keep('ann', ['red fast car']);
+    for (const pair of ['red fast', 'red car', 'fast car'])
+      await keep(
+        'ann',
+        numbered(100, (index) => `${pair} ${index}`),
+      );
+    expect(await recalled('ann', 'red fast car', 1)).toEqual(['red fast car']);
+  });
+
   test('any text with a word in it finds itself, and no query fails', async () => {
     const { keep, recalled } = await start();
     let agents = 0;

@@ -4,7 +4,8 @@ import { Piscina } from 'piscina';
 import { asRookeryError, RookeryError } from '../../protocol/errors.js';
 import type { Page } from '../../protocol/store.js';
 import { workerFile } from '../../protocol/worker-file.js';
-import type { MemoryEngine, StoredMemory } from '../engine.js';
+import { settlesInTime } from '../../store/calls.js';
+import { type MemoryEngine, memoryStopped, type StoredMemory } from '../engine.js';
 import type { MemoryDatabase } from './database.js';
 import { MEMORY_FILE } from './format.js';
 import type { Answer, Call, Method } from './thread.js';
@@ -16,6 +17,7 @@ const GROUP_SIZE = 1024;
 export class SqliteEngine implements MemoryEngine {
   readonly #file: string;
   #pool: Piscina<Call, Answer> | undefined;
+  #isClosed = false;
 
   constructor(dir: string) {
     this.#file = join(dir, MEMORY_FILE);
@@ -41,9 +43,11 @@ export class SqliteEngine implements MemoryEngine {
     for (let hasMore = !this.#isUnused(); hasMore; ) hasMore = await this.#call('purgeSome', author);
   }
 
-  /** No call may be in flight. */
   async close(): Promise<void> {
-    await this.#pool?.run(['close']).finally(() => this.#pool?.destroy());
+    this.#isClosed = true;
+    if (!this.#pool) return;
+    await settlesInTime(this.#pool.run(['close']));
+    await this.#pool.destroy();
   }
 
   #isUnused(): boolean {
@@ -54,9 +58,11 @@ export class SqliteEngine implements MemoryEngine {
     method: Name,
     ...args: Parameters<MemoryDatabase[Name]>
   ): Promise<Awaited<ReturnType<MemoryDatabase[Name]>>> {
-    this.#pool ??= this.#start();
-    const pool = this.#pool;
-    const send = () => pool.run([method, ...args]);
+    const send = async (): Promise<Answer> => {
+      if (this.#isClosed) throw memoryStopped();
+      this.#pool ??= this.#start();
+      return this.#pool.run([method, ...args]);
+    };
     // The pool replaces a thread that has died, and every call is safe to repeat.
     const answer = await send()
       .catch(send)

@@ -10,8 +10,10 @@ export interface Namespace {
 
 /** How many of a term's memories are read, newest first. A term that has as many is common. */
 const DEPTH = 64;
-/** How many of a query's terms, rarest first, are also looked for together. */
+/** How many of a query's common terms, rarest first, are also looked for together. */
 const JOINED_TERMS = 8;
+/** Two of them each lead a search, since the rarest may be beside the point. */
+const LEADS = 2;
 
 interface Term {
   term: string;
@@ -29,15 +31,16 @@ export class Postings {
   readonly #insert: Statement;
   readonly #delete: Statement;
   readonly #newest: Statement<[string], number>;
+  readonly #tokens: Statement<[number], string>;
   readonly #seq: Statement<[number], number>;
 
   constructor(db: Database) {
     this.#insert = db.prepare('INSERT INTO postings (rowid, tokens) VALUES (?, ?)');
     this.#delete = db.prepare('DELETE FROM postings WHERE rowid = ?');
-    this.#newest = db
-      .prepare<[string], number>(`SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ${DEPTH}`)
-      .pluck();
-    this.#seq = db.prepare<[number], number>('SELECT seq FROM memories WHERE key = ?').pluck();
+    const column = <Param, Value>(sql: string) => db.prepare<[Param], Value>(sql).pluck();
+    this.#newest = column(`SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ${DEPTH}`);
+    this.#tokens = column('SELECT c0 FROM postings_content WHERE id = ?');
+    this.#seq = column('SELECT seq FROM memories WHERE key = ?');
   }
 
   add(namespace: Namespace, key: number, text: string): void {
@@ -57,9 +60,10 @@ export class Postings {
     const rare = present.filter(({ frequency }) => frequency < DEPTH);
     const common = present.slice(rare.length, rare.length + JOINED_TERMS);
     const anyRare = `(${rare.map(({ token }) => token).join(' OR ')})`;
-    if (rare.length > 0) this.#narrow([anyRare], [], common, ranking);
-    const [first, ...rest] = common;
-    if (first) this.#narrow([first.token], [first.term], rest, ranking);
+    if (rare.length > 0) this.#narrow(anyRare, common, common, ranking);
+    for (const [index, { token }] of common.slice(0, LEADS).entries()) {
+      this.#narrow(token, common.slice(index + 1), common, ranking);
+    }
   }
 
   #lookUp(namespace: Namespace, term: string, ranking: Ranking<number>): Term {
@@ -76,14 +80,27 @@ export class Postings {
     return (DEPTH * lastSeq) / (lastSeq - (this.#seq.get(oldestKey) as number) + 1);
   }
 
-  /** Finds what has several terms, however old it is. Each term is added to the condition if anything still meets it. */
-  #narrow(conditions: string[], terms: string[], candidates: readonly Term[], ranking: Ranking<number>): void {
-    for (const { term, token } of candidates) {
-      const keys = this.#newest.all([...conditions, token].join(' AND '));
+  /**
+   * Finds what meets `lead` and has common terms too, however old it is. Adding a term to a search that has few matches
+   * would read all of that term's list, so each round's matches are checked directly, and that usually ends it.
+   */
+  #narrow(lead: string, additions: readonly Term[], common: readonly Term[], ranking: Ranking<number>): void {
+    let condition = lead;
+    for (const { token } of additions) {
+      const keys = this.#newest.all(`${condition} AND ${token}`);
       if (keys.length === 0) continue;
-      conditions.push(token);
-      terms.push(term);
-      ranking.add(terms, keys);
+      let hasFullMatch = false;
+      for (const key of keys) {
+        const tokens = this.#tokens.get(key) as string;
+        const shared = common.filter((term) => tokens.includes(term.token));
+        ranking.add(
+          shared.map(({ term }) => term),
+          [key],
+        );
+        hasFullMatch ||= additions.every((term) => shared.includes(term));
+      }
+      if (hasFullMatch || keys.length < DEPTH) return;
+      condition += ` AND ${token}`;
     }
   }
 }
