@@ -39,7 +39,7 @@ function wordsOf(text: string): string[] {
 }
 
 function stems(words: string[]): string[] {
-  return [...new Set(words.map(stemmer))];
+  return [...new Set(Array.from(new Set(words), stemmer))];
 }
 
 /** What a text is indexed under. A change to this is a change of the stored format. */

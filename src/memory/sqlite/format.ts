@@ -5,7 +5,7 @@ export const MEMORY_FILE = 'memory.db';
 /**
  * The index holds each term as a digest under its namespace's own salt. So every namespace has lists of its own, which
  * no other lengthens or shows through, and no word is in the index. `seq` numbers a namespace's memories, and `key`
- * all of them. The id is "Rmem" in ASCII.
+ * all of them. Small pages make a list quick to seek in. The id is "Rmem" in ASCII.
  */
 export const MEMORY_FORMAT: Format = {
   applicationId: 0x526d656d,

@@ -62,7 +62,7 @@ export class Postings {
     const anyRare = `(${rare.map(({ token }) => token).join(' OR ')})`;
     if (rare.length > 0) this.#narrow(anyRare, common, common, ranking);
     for (const [index, { token }] of common.slice(0, LEADS).entries()) {
-      this.#narrow(token, common.slice(index + 1), common, ranking);
+      if (this.#narrow(token, common.slice(index + 1), common, ranking)) return;
     }
   }
 
@@ -83,8 +83,9 @@ export class Postings {
   /**
    * Finds what meets `lead` and has common terms too, however old it is. Adding a term to a search that has few matches
    * would read all of that term's list, so each round's matches are checked directly, and that usually ends it.
+   * Returns whether anything has every term.
    */
-  #narrow(lead: string, additions: readonly Term[], common: readonly Term[], ranking: Ranking<number>): void {
+  #narrow(lead: string, additions: readonly Term[], common: readonly Term[], ranking: Ranking<number>): boolean {
     let condition = lead;
     for (const { token } of additions) {
       const keys = this.#newest.all(`${condition} AND ${token}`);
@@ -99,8 +100,9 @@ export class Postings {
         );
         hasFullMatch ||= additions.every((term) => shared.includes(term));
       }
-      if (hasFullMatch || keys.length < DEPTH) return;
+      if (hasFullMatch || keys.length < DEPTH) return hasFullMatch;
       condition += ` AND ${token}`;
     }
+    return false;
   }
 }
