@@ -21,6 +21,8 @@ const PLANS = {
   messages: { rookeryOnly: true },
   cron: { rookeryOnly: true },
   equipped: { rookeryOnly: true },
+  server: { rookeryOnly: true, timeoutMs: 600_000 },
+  help: { rookeryOnly: true },
   load: { rookeryOnly: true },
   batch: { rookeryOnly: true, timeoutMs: 3_600_000 },
   recall: { rookeryOnly: true, timeoutMs: 3_600_000 },

@@ -124,9 +124,11 @@ export class Document {
   blame(path: Path, thrown: unknown): RookeryError {
     const message = messageOf(thrown);
     if (message.startsWith(`${this.#file}, line `)) return thrown as RookeryError;
-    const [, where = '', problem = message] = /^([\w. -]+): (.*)$/s.exec(message) ?? [];
+    const [, where = '', problem = message] = /^([\w. -]+(?:'[^']*')?): (.*)$/s.exec(message) ?? [];
+    // A `where` such as "Cron job 'daily'" ends with the key that the option is under.
+    const parent = /'(.*)'$/.exec(where)?.[1] ?? where;
     const { code = 'INVALID_OPTION' } = thrown instanceof RookeryError ? thrown : {};
-    return new RookeryError(code, this.mistake(path, problem, /'([^']+)'/.exec(problem)?.[1], where).message);
+    return new RookeryError(code, this.mistake(path, problem, /'([^']+)'/.exec(problem)?.[1], parent).message);
   }
 
   /** At `culprit`, if that is under `path`, and else at the last key of `path` that the file has. */

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
+import type { ChangeLog } from '../store/change-log.js';
 import { ignore } from '../supervisor/deferred.js';
 import { forEachJob, inSlices } from './bulk.js';
-import type { ChangeLog } from './change-log.js';
 import { type Job, planOf, type Run, type Task } from './job.js';
 import type { JobRequest } from './options.js';
 import type { JobRecords } from './records.js';

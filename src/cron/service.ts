@@ -1,8 +1,8 @@
+import { ChangeLog } from '../store/change-log.js';
 import { warn } from '../supervisor/event-bus.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import { forEachJob } from './bulk.js';
 import { Catalog } from './catalog.js';
-import { ChangeLog } from './change-log.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Job, JobInfo, Run, Task } from './job.js';
 import { Leases } from './leases.js';
@@ -60,7 +60,11 @@ export class CronService implements Jobs {
     this.#settings = settings;
     this.#isShared = host.dir === undefined;
     this.#records = new JobRecords(store);
-    this.#catalog = new Catalog(this.#records, this.#isShared ? new ChangeLog(store) : undefined, settings.historySize);
+    this.#catalog = new Catalog(
+      this.#records,
+      this.#isShared ? new ChangeLog(store, 'cron') : undefined,
+      settings.historySize,
+    );
     const leases = this.#isShared ? new Leases(store, settings.leaseMs) : undefined;
     this.#runner = new Runner(host, this.#catalog, leases, settings.pollMs);
   }

@@ -31,5 +31,6 @@ export function fleetOperations(offer: Offer = {}): Module {
     },
     resolveAgent: (id) => roster?.resolve(id),
     purge: (id) => roster?.forget(id),
+    stop: () => roster?.close(),
   };
 }

@@ -1,62 +1,59 @@
 import { randomUUID } from 'node:crypto';
-import { type Agent, type AgentSettings, type ModuleHost, RookeryError } from '../index.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Agent, type AgentSettings, type ModuleHost, RookeryError, type Runtime } from '../index.js';
 import { messageOf } from '../protocol/errors.js';
 import { invalidOption } from '../protocol/options.js';
 import { ignore } from '../supervisor/deferred.js';
 import { warn } from '../supervisor/event-bus.js';
-import { eachRecord } from '../supervisor/paging.js';
-import { type AgentChoices, type AgentSpec, type Offer, settingsOf } from './agent-spec.js';
+import { type AgentChoices, type AgentSpec, CHOICE_RULES, type Offer, settingsOf } from './agent-spec.js';
+import { StoredSpecs } from './stored-specs.js';
 
-const COLLECTION = 'fleet/agents';
-const FORMAT = 1;
+/** How often a runtime on a shared store looks for what its replicas have changed. */
+const FOLLOW_MS = 1000;
+const NO_CHOICES = Object.fromEntries(Object.keys(CHOICE_RULES).map((name) => [name, undefined]));
 
-function decode(text: string): AgentSpec {
-  const { format, ...spec } = JSON.parse(text);
-  if (format === FORMAT) return spec;
-  throw new RookeryError(
-    'STORE_FAILED',
-    `It is stored in format ${format}, and this Rookery reads ${FORMAT}. Upgrade Rookery.`,
-  );
-}
-
-/**
- * The agents that callers made. What a caller chose is stored, and never what its template gave, so each start applies
- * the operator's settings as they are then.
- */
+/** Keeps the registered agents that callers made in step with the store. */
 export class Roster {
-  readonly #host: ModuleHost;
+  readonly #runtime: Runtime;
+  readonly #closing: AbortSignal;
   readonly #offer: Offer;
-  /** Those of the registered agents that came from here, and not from the host. */
-  readonly #own = new Set<string>();
+  readonly #stored: StoredSpecs;
+  /** Those of the registered agents that came from here and not from the host, each with its template's name. */
+  readonly #own = new Map<string, string | undefined>();
   /** The last change of each agent that has one under way. These never reject. */
   readonly #changes = new Map<string, Promise<void>>();
+  #following: Promise<void> | undefined;
 
-  constructor(host: ModuleHost, offer: Offer) {
-    this.#host = host;
+  constructor({ runtime, store, dir, closing }: ModuleHost, offer: Offer) {
+    this.#runtime = runtime;
+    this.#closing = closing;
     this.#offer = offer;
-    host.runtime.events.on('agent-removed', ({ agentId }) => this.#own.delete(agentId));
+    this.#stored = new StoredSpecs(store, dir === undefined);
+    runtime.events.on('agent-removed', ({ agentId }) => this.#own.delete(agentId));
   }
 
-  /** An agent that the operator's settings no longer allow stays stored, and says why when it is used. */
   async restore(): Promise<void> {
-    const { runtime, store } = this.#host;
     await this.#checkTemplates();
-    const problems: string[] = [];
-    for await (const { key: id, value } of eachRecord(store, '', COLLECTION)) {
-      try {
-        if (!runtime.getAgent(id)) this.#register(id, settingsOf(`Agent '${id}'`, decode(value), this.#offer));
-      } catch (thrown) {
-        problems.push(messageOf(thrown));
-      }
-    }
-    if (problems.length > 0) warn(`${problems.length} of the stored agents could not be loaded`, problems[0]);
+    const { changes } = this.#stored;
+    if (!changes) return this.#catchUp(undefined);
+    const follow = () => changes.follow((ids) => this.#catchUp(ids));
+    await follow();
+    this.#following = (async () => {
+      // The turns that need a store which is down report that. The next look makes up for this one.
+      while (await sleep(FOLLOW_MS, true, { signal: this.#closing, ref: false }).catch(() => false))
+        await follow().catch(ignore);
+    })();
   }
 
-  /** For an agent that another replica made, or that could not be loaded. */
+  async close(): Promise<void> {
+    await Promise.all([this.#following, ...this.#changes.values()]);
+  }
+
+  /** For an agent that another replica has only just made, or that could not be loaded. */
   async resolve(id: string): Promise<AgentSettings | undefined> {
-    const spec = await this.#read(id);
+    const spec = await this.#stored.read(id);
     const settings = spec && settingsOf(`Agent '${id}'`, spec, this.#offer);
-    if (settings && !this.#host.runtime.getAgent(id)) this.#own.add(id);
+    if (spec && !this.#runtime.getAgent(id)) this.#own.set(id, spec.template);
     return settings;
   }
 
@@ -64,80 +61,91 @@ export class Roster {
   async find(id: string): Promise<Agent> {
     const change = this.#changes.get(id);
     if (change) await change;
-    return this.#host.runtime.getAgent(id) ?? this.#host.runtime.loadAgent(id);
+    return this.#runtime.getAgent(id) ?? this.#runtime.loadAgent(id);
   }
 
   create(id: string, spec: AgentSpec): Promise<Agent> {
     return this.#inOrder(id, async () => {
-      const { runtime } = this.#host;
-      const settings = settingsOf('agent.create', spec, this.#offer);
       // The id may be that of an agent that is not loaded yet.
-      await runtime.loadAgent(id).catch((error: RookeryError) => {
+      await this.#runtime.loadAgent(id).catch((error: RookeryError) => {
         if (error.code !== 'AGENT_NOT_FOUND') throw error;
       });
-      if (runtime.getAgent(id))
+      if (this.#runtime.getAgent(id))
         throw new RookeryError('DUPLICATE_ID', `There is already an agent '${id}'. Choose another id.`);
-      const agent = this.#register(id, settings);
-      await this.#write(id, spec).catch(async (error) => {
-        await agent[Symbol.asyncDispose]();
-        throw error;
-      });
-      return agent;
+      return this.#commit('agent.create', id, spec, undefined);
     });
   }
 
   update(id: string, choices: AgentChoices): Promise<Agent> {
     return this.#inOrder(id, async () => {
-      const agent = await this.#host.runtime.loadAgent(id);
-      const before = this.#own.has(id) ? await this.#read(id) : undefined;
-      if (!before)
-        throw invalidOption('agent.update', `agent '${id}' is the operator's, so only the operator can change it.`);
-      const spec = { ...before, ...choices };
-      const [old, changed] = [before, spec].map((each) => settingsOf('agent.update', each, this.#offer));
-      agent.update(changed as AgentSettings);
-      await this.#write(id, spec).catch((error) => {
-        agent.update({ ...Object.fromEntries(Object.keys(changed ?? {}).map((name) => [name, undefined])), ...old });
-        throw error;
-      });
-      return agent;
+      const before = this.#isHosts(id) ? undefined : await this.#stored.read(id);
+      if (before) return this.#commit('agent.update', id, { ...before, ...choices }, before);
+      await this.#runtime.loadAgent(id);
+      throw invalidOption('agent.update', `agent '${id}' is the operator's, so only the operator can change it.`);
     });
   }
 
   remove(id: string, purge: boolean): Promise<boolean> {
     return this.#inOrder(id, async () => {
       const wasStored = await this.forget(id);
-      return (await this.#host.runtime.removeAgent(id, { purge })) || wasStored;
+      return (await this.#runtime.removeAgent(id, { purge })) || wasStored;
     });
   }
 
   forget(id: string): Promise<boolean> {
-    return this.#host.store.deleteRecord('', COLLECTION, id);
+    return this.#stored.delete(id);
+  }
+
+  /** The runtime checks the settings, so it gets them first, and gives them back if they cannot be stored. */
+  async #commit(where: string, id: string, spec: AgentSpec, before: AgentSpec | undefined): Promise<Agent> {
+    await this.#apply(where, id, spec);
+    const agent = this.#runtime.getAgent(id) as Agent;
+    await this.#stored.write(id, spec).catch(async (error) => {
+      await this.#apply(where, id, before);
+      throw error;
+    });
+    return agent;
+  }
+
+  /** Makes the registered agent what `spec` says, or removes it if there is none. */
+  async #apply(where: string, id: string, spec: AgentSpec | undefined): Promise<void> {
+    const settings = spec && settingsOf(where, spec, this.#offer);
+    if (this.#own.has(id) && (!spec || spec.template !== this.#own.get(id))) await this.#runtime.removeAgent(id);
+    if (!spec || this.#isHosts(id)) return;
+    const agent = this.#runtime.getAgent(id);
+    if (agent) agent.update({ ...NO_CHOICES, ...settings });
+    else this.#runtime.agent({ ...settings, id });
+    this.#own.set(id, spec.template);
+  }
+
+  /** With no ids, anything may have changed. An agent that the operator no longer allows stays stored, and says why when it is used. */
+  async #catchUp(ids: Set<string> | undefined): Promise<void> {
+    const problems: string[] = [];
+    const apply = (id: string, spec: AgentSpec | undefined) =>
+      this.#apply(`Agent '${id}'`, id, spec).catch((thrown) => problems.push(messageOf(thrown)));
+    const unsure = ids ?? new Set(this.#own.keys());
+    if (!ids) {
+      for await (const [id, spec] of this.#stored.all())
+        if (!unsure.has(id) && !this.#changes.has(id)) await apply(id, spec);
+    }
+    await Promise.all([...unsure].map((id) => this.#inOrder(id, async () => apply(id, await this.#stored.read(id)))));
+    if (problems.length > 0 && !this.#closing.aborted)
+      warn(`${problems.length} of the stored agents could not be loaded`, problems[0]);
   }
 
   /** A template is tried on an agent, so that a mistake in it fails the set-up and not a caller. */
   async #checkTemplates(): Promise<void> {
     for (const [name, settings] of Object.entries(this.#offer.templates ?? {})) {
       try {
-        await this.#host.runtime.agent({ ...settings, id: randomUUID() })[Symbol.asyncDispose]();
+        await this.#runtime.agent({ ...settings, id: randomUUID() })[Symbol.asyncDispose]();
       } catch (thrown) {
         throw invalidOption('templates', `'${name}' makes no agent. ${messageOf(thrown)}`);
       }
     }
   }
 
-  #register(id: string, settings: AgentSettings): Agent {
-    const agent = this.#host.runtime.agent({ ...settings, id });
-    this.#own.add(id);
-    return agent;
-  }
-
-  async #read(id: string): Promise<AgentSpec | undefined> {
-    const text = await this.#host.store.getRecord('', COLLECTION, id);
-    return text === undefined ? undefined : decode(text);
-  }
-
-  #write(id: string, spec: AgentSpec): Promise<void> {
-    return this.#host.store.putRecord('', COLLECTION, id, JSON.stringify({ format: FORMAT, ...spec }));
+  #isHosts(id: string): boolean {
+    return !this.#own.has(id) && this.#runtime.getAgent(id) !== undefined;
   }
 
   #inOrder<Result>(id: string, change: () => Promise<Result>): Promise<Result> {

@@ -1,7 +1,7 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import { isIP } from 'node:net';
+import { text } from 'node:stream/consumers';
 import type { Context } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { inMiB } from '../protocol/limits.js';
 import type { AppOptions } from './options.js';
 
@@ -60,17 +60,33 @@ export class Guard {
     throw new Refusal(401, 'UNAUTHORIZED', message, { 'www-authenticate': 'Bearer' });
   }
 
-  /** A body of a stated length is judged by that, which keeps it off the web streams that counting it would need. */
-  async readBody(c: Context): Promise<string> {
-    const maxSize = this.#maxBodyBytes;
-    const onError = (): never => {
-      throw new Refusal(413, 'TOO_LARGE', `The body is over ${inMiB(maxSize)}. Send less, or raise 'maxBodyBytes'.`);
-    };
-    const length = c.req.header('content-length');
-    if (length === undefined) await bodyLimit({ maxSize, onError })(c, async () => {});
-    else if (!(Number(length) <= maxSize)) onError();
-    return c.req.text().catch(() => {
-      throw new Refusal(400, 'INVALID_INPUT', 'The body did not arrive whole.');
-    });
+  /** A body of a stated length is judged by that, which keeps it off the web stream that counting needs. */
+  async readBody({ req }: Context): Promise<string> {
+    const length = req.header('content-length');
+    try {
+      if (length === undefined) return await text(this.#counted(req.raw.body ?? []));
+      this.#checkSize(Number(length));
+      return await req.text();
+    } catch (thrown) {
+      throw thrown instanceof Refusal ? thrown : new Refusal(400, 'INVALID_INPUT', 'The body did not arrive whole.');
+    }
+  }
+
+  async *#counted(body: AsyncIterable<Uint8Array> | never[]): AsyncGenerator<Uint8Array> {
+    let size = 0;
+    for await (const chunk of body) {
+      size += chunk.length;
+      this.#checkSize(size);
+      yield chunk;
+    }
+  }
+
+  #checkSize(size: number): void {
+    if (size <= this.#maxBodyBytes) return;
+    throw new Refusal(
+      413,
+      'TOO_LARGE',
+      `The body is over ${inMiB(this.#maxBodyBytes)}. Send less, or raise 'maxBodyBytes'.`,
+    );
   }
 }

@@ -24,7 +24,6 @@ async function findAgent(runtime: Runtime, id: string): Promise<Agent> {
 
 function streamChat(reply: Reply, agent: Agent, { message, options, includesUsage }: ChatRequest): Promise<Response> {
   const chunks = new Chunks(agent.id);
-  const stream = new ProgressStream<Delta>(reply, (delta) => chunks.ofDelta(delta));
   const retries = new RetryFilter('fail');
   let spoiledBy: unknown;
   const turn = agent.turn(message, {
@@ -40,6 +39,8 @@ function streamChat(reply: Reply, agent: Agent, { message, options, includesUsag
       }
     },
   });
+  // Only now that the turn has been accepted: a stream must be ended.
+  const stream = new ProgressStream<Delta>(reply, (delta) => chunks.ofDelta(delta));
   const fail = (thrown: unknown): void => {
     const failure = failureOf(spoiledBy ?? thrown);
     stream.end(

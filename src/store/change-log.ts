@@ -1,10 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Store } from '../protocol/store.js';
-import { ignore } from '../supervisor/deferred.js';
 
-/** No agent can have this id. */
-const LOG = ['cron.changes', 'log'] as const;
-/** At this many records, or names in one, the log is deleted instead, and its readers load every job again. */
+/** At this many records, or names in one, the log is deleted instead, and its readers load everything again. */
 const LONGEST_LOG = 10_000;
 
 interface Entry {
@@ -13,15 +10,18 @@ interface Entry {
   names: string[];
 }
 
-/** The names of jobs that were set or removed, for the runtimes that share a store. */
+/** The names of things that were set or removed, for the runtimes that share a store. */
 export class ChangeLog {
   readonly #store: Store;
+  readonly #log: [owner: string, session: string];
   #last: { seq: number; text: string | undefined } | undefined;
   #batch: { names: Set<string>; written: Promise<void> } | undefined;
   #writing: Promise<void> = Promise.resolve();
 
-  constructor(store: Store) {
+  constructor(store: Store, module: string) {
     this.#store = store;
+    // No agent can have this id.
+    this.#log = [`${module}.changes`, 'log'];
   }
 
   /** Call it once the change is stored. Names that come during one write share the next. */
@@ -33,7 +33,7 @@ export class ChangeLog {
         return this.#write([...names]);
       });
       this.#batch = { names, written };
-      this.#writing = written.catch(ignore);
+      this.#writing = written.catch(() => {});
     }
     this.#batch.names.add(name);
     return this.#batch.written;
@@ -41,14 +41,14 @@ export class ChangeLog {
 
   /** Passes on what has changed since the last call that succeeded: `undefined` if that cannot be known. */
   async follow(apply: (names: Set<string> | undefined) => Promise<void>): Promise<void> {
-    let slice = this.#last && (await this.#store.read(...LOG, this.#last.seq));
+    let slice = this.#last && (await this.#store.read(...this.#log, this.#last.seq));
     if (slice?.records.length && slice.records[0] === this.#last?.text) {
       await apply(new Set(slice.records.slice(1).flatMap((text) => (JSON.parse(text) as Entry).names)));
     } else {
-      slice = await this.#store.read(...LOG, -1);
+      slice = await this.#store.read(...this.#log, -1);
       if (slice.records.length === 0) {
         await this.#write([]);
-        slice = await this.#store.read(...LOG, -1);
+        slice = await this.#store.read(...this.#log, -1);
       }
       await apply(undefined);
     }
@@ -58,9 +58,10 @@ export class ChangeLog {
   async #write(names: string[]): Promise<void> {
     const text = JSON.stringify({ id: randomUUID(), names } satisfies Entry);
     for (;;) {
-      const { from, records } = await this.#store.read(...LOG, -1);
-      if (from >= LONGEST_LOG || names.length >= LONGEST_LOG) return void (await this.#store.deleteSession(...LOG));
-      if (await this.#store.append(...LOG, from + records.length, [text])) return;
+      const { from, records } = await this.#store.read(...this.#log, -1);
+      if (from >= LONGEST_LOG || names.length >= LONGEST_LOG)
+        return void (await this.#store.deleteSession(...this.#log));
+      if (await this.#store.append(...this.#log, from + records.length, [text])) return;
     }
   }
 }
