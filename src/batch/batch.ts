@@ -27,12 +27,12 @@ export function taskFor(options: BatchOptions): Task {
 export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   checkBatchOptions(options);
   const { provider, maxCostUsd, overwrite } = options;
-  if (maxCostUsd !== undefined && !provider.price) {
+  if (maxCostUsd !== undefined && provider && !provider.price) {
     throw invalidOption('The batch', `a cap on cost needs the model's price. Give --price, or the provider's 'price'.`);
   }
   const task = taskFor(options);
   const output = new Output(options);
-  await using journal = new Journal(`${options.out}.journal`, provider.price);
+  await using journal = new Journal(`${options.out}.journal`, provider?.price);
 
   const { total, columns } = await journal.atomically(async () => {
     const replaceable = await output.claim(journal, overwrite);

@@ -1,4 +1,4 @@
-import type { RookeryError } from '../index.js';
+import type { ErrorCode, RookeryError } from '../index.js';
 import { isPassingStatus } from '../protocol/model.js';
 
 /**
@@ -14,9 +14,42 @@ const UNREACHABLE =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(NET|HOST)(UNREACH|DOWN)|EADDRNOTAVAIL|UND_ERR_CONNECT_TIMEOUT)$/;
 const MISCONFIGURED = /CERT|SSL|TLS|UNABLE_TO_|^EPROTO$|^HPE_INVALID_CONSTANT$/;
 
-/** `hasOwnModel` says that the row named another model, so that it alone may have named one that does not exist. */
-export function blameFor({ code, status, cause }: RookeryError, hasOwnModel: boolean): Blame {
-  if (['QUOTA_EXHAUSTED', 'BUDGET_EXCEEDED', 'RUNTIME_CLOSED', 'STORE_FAILED'].includes(code)) return 'job';
+const JOBS_FAULT: ErrorCode[] = [
+  'QUOTA_EXHAUSTED',
+  'BUDGET_EXCEEDED',
+  'RUNTIME_CLOSED',
+  'STORE_FAILED',
+  'AGENT_NOT_FOUND',
+];
+/** The queue is full or refuses commands, or the turn or its agent was taken away. */
+const CLUSTERS_FAULT: ErrorCode[] = [
+  'MAILBOX_FULL',
+  'BACKEND_UNAVAILABLE',
+  'TURN_NOT_FOUND',
+  'CANCELLED',
+  'AGENT_REMOVED',
+  'RESOLVE_FAILED',
+];
+/** A node says these of how it or its agent is set up, which the job cannot check before it starts. */
+const SETUPS_FAULT: ErrorCode[] = [
+  'INVALID_OPTION',
+  'MCP_FAILED',
+  'INVALID_SKILL',
+  'JAIL_UNAVAILABLE',
+  'MISSING_PACKAGE',
+];
+
+interface Circumstances {
+  /** The row named another model, so that it alone may have named one that does not exist. */
+  hasOwnModel?: boolean;
+  /** It ran on a cluster. */
+  isRemote?: boolean;
+}
+
+export function blameFor({ code, status, cause }: RookeryError, { hasOwnModel, isRemote }: Circumstances = {}): Blame {
+  if (JOBS_FAULT.includes(code)) return 'job';
+  if (isRemote && CLUSTERS_FAULT.includes(code)) return 'outage';
+  if (isRemote && SETUPS_FAULT.includes(code)) return 'unclear';
   if (code === 'TIMEOUT') return 'unclear';
   if (code !== 'PROVIDER_ERROR') return 'row';
   if (status === undefined) {
@@ -37,7 +70,8 @@ export function isRefusal({ status }: RookeryError): boolean {
 
 /** Who is to blame for `original`, given that a request with nothing of any row in it has failed too. */
 export function blameForProbe(error: RookeryError, original: RookeryError): 'row' | 'outage' | 'job' {
-  if (blameFor(error, false) === 'job') return 'job';
+  if (blameFor(error) === 'job' || SETUPS_FAULT.includes(error.code)) return 'job';
+  if (CLUSTERS_FAULT.includes(error.code)) return 'outage';
   if (!isRefusal(error)) return error.code === 'PROVIDER_ERROR' || error.code === 'TIMEOUT' ? 'outage' : 'row';
   // A server that refuses the probe for a reason of its own is at least working.
   return error.status === 403 || error.message === original.message ? 'job' : 'row';

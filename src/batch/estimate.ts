@@ -46,14 +46,14 @@ export async function estimateBatch(given: Omit<BatchOptions, 'out'> & { out?: s
       sample ??= { systemPrompt: request.systemPrompt || undefined, message: request.message };
       addUsage(usage, likelyUsage(request, options));
       usage.inputTokens += schemaTokens;
-      isPriced &&= !namesOtherModel(request, options.provider);
+      isPriced &&= !namesOtherModel(request, options);
     } catch (thrown) {
       if (!(thrown instanceof RookeryError)) throw thrown;
       incomplete++;
     }
   }
 
-  const { price, rateLimit } = options.provider;
+  const { price, rateLimit } = options.provider ?? {};
   const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = rateLimit || {};
   const minutes = Math.max(rows / requestsPerMinute, (usage.inputTokens + usage.outputTokens) / tokensPerMinute);
   const costUsd = price && isPriced ? costOf(usage, price) : undefined;

@@ -13,6 +13,8 @@ export type Tally = Record<Ending, number>;
 
 /** What is kept of the job as a whole. */
 interface Facts {
+  /** Names the job on a queue, once it has been on one. */
+  id: string;
   /** What the results depend on, by the name that a refusal gives it. */
   settings: Record<string, string>;
   /** The input was read to its end, and not only to a limit. */
@@ -33,6 +35,8 @@ const TABLES = `
   CREATE UNIQUE INDEX ids ON rows (id) WHERE id IS NOT NULL;
   CREATE TABLE results (number INTEGER PRIMARY KEY, ending TEXT NOT NULL, result TEXT NOT NULL);`;
 
+const TRIES = 'CREATE TABLE IF NOT EXISTS tries (number INTEGER PRIMARY KEY, failed INTEGER NOT NULL)';
+
 const ID = `coalesce(id, CAST(number AS TEXT))`;
 
 function openDatabase(path: string): Database.Database {
@@ -45,6 +49,7 @@ function openDatabase(path: string): Database.Database {
       db.exec(TABLES);
       if (path) chmodSync(path, 0o600);
     }
+    db.exec(TRIES);
     db.exec('COMMIT; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4096');
     // A checkpoint blocks the event loop on the disk, so they are made rare.
     db.pragma('wal_autocheckpoint = 16384');
@@ -62,7 +67,7 @@ export class Journal implements AsyncDisposable {
   readonly #path: string;
   readonly #db: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
-  #group: { results: [number, Ending, string][]; committed: Promise<void> } | undefined;
+  #group: { results: [number, Ending, string][]; failedTries: number[]; committed: Promise<void> } | undefined;
   #log: Promise<FileHandle> | undefined;
 
   constructor(path: string, price?: Price) {
@@ -161,9 +166,21 @@ export class Journal implements AsyncDisposable {
    */
   record(usage: Usage | undefined, result?: [number: number, ending: Ending, result: string]): Promise<void> {
     if (usage) this.account.add(usage);
-    this.#group ??= { results: [], committed: new Promise(setImmediate).then(() => this.#commit()) };
+    this.#group ??= { results: [], failedTries: [], committed: new Promise(setImmediate).then(() => this.#commit()) };
     if (result) this.#group.results.push(result);
     return this.#group.committed;
+  }
+
+  /** As `record`, for a try that leaves its row with no result. */
+  recordFailedTry(number: number, usage: Usage | undefined): Promise<void> {
+    const committed = this.record(usage);
+    this.#group?.failedTries.push(number);
+    return committed;
+  }
+
+  /** Over all runs. */
+  failedTries(number: number): number {
+    return (this.#sql('SELECT failed FROM tries WHERE number = ?').pluck().get(number) as number | undefined) ?? 0;
   }
 
   /** Flushes every commit so far to the disk. SQLite would block the event loop to do so. */
@@ -176,7 +193,8 @@ export class Journal implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     await (await this.#log?.catch(() => undefined))?.close();
     const { inputTokens, costUsd } = this.account.balance.usage;
-    const isWorthless = !this.#sql('SELECT 1 FROM results').get() && !inputTokens && !costUsd && !this.get('outputs');
+    const isKnownElsewhere = this.get('outputs') ?? this.get('id');
+    const isWorthless = !this.#sql('SELECT 1 FROM results').get() && !inputTokens && !costUsd && !isKnownElsewhere;
     // It goes while the lock is held, so that it cannot be another run's by then.
     if (isWorthless && this.#path) rmSync(this.#path, { force: true });
     this.#db.close();
@@ -184,12 +202,14 @@ export class Journal implements AsyncDisposable {
   }
 
   #commit(): void {
-    const results = this.#group?.results ?? [];
+    const { results = [], failedTries = [] } = this.#group ?? {};
     this.#group = undefined;
     const insert = this.#sql('INSERT INTO results VALUES (?, ?, ?)');
+    const countTry = this.#sql('INSERT INTO tries VALUES (?, 1) ON CONFLICT DO UPDATE SET failed = failed + 1');
     try {
       this.#sql('BEGIN').run();
       for (const result of results) insert.run(result);
+      for (const number of failedTries) countTry.run(number);
       this.set('balance', this.account.balance);
       this.#sql('COMMIT').run();
     } catch (thrown) {

@@ -70,7 +70,7 @@ export function openAiTask(options: BatchOptions): Task {
     idColumn: 'custom_id',
     check(row) {
       const request = checkedRequest(row);
-      if (!provider.price || !namesOtherModel(request, provider)) return;
+      if (!provider?.price || !namesOtherModel(request, options)) return;
       const problem = `Row ${row.place} names the model '${request.options?.model}', and the price is for '${provider.model}'`;
       if (maxCostUsd !== undefined) throw badInput(`${problem}. With --max-cost, give each model a job of its own.`);
       onNotice?.(`${problem}. The cost leaves out such rows.`);

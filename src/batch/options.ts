@@ -1,5 +1,7 @@
 import type { Access, Provider, Schema, Tool } from '../index.js';
-import { is, isObject, optionChecker, required, rule } from '../protocol/options.js';
+import { invalidOption, is, isObject, optionChecker, required, rule } from '../protocol/options.js';
+import { isQueueUrl } from '../protocol/queue-url.js';
+import { isAgentId } from '../supervisor/ids.js';
 import type { BatchInput } from './input/read.js';
 
 export interface BatchProgress {
@@ -11,9 +13,9 @@ export interface BatchProgress {
   resumed: number;
   /** Of `ok`, those whose reply ended at a token limit or a content filter. */
   cutShort: number;
-  /** Over all runs, failed attempts included. `costUsd` is there if the provider has a price. */
+  /** Over all runs, failed attempts included. `costUsd` is there if the provider, or the nodes' own, has a price. */
   usage: { inputTokens: number; outputTokens: number; costUsd?: number | undefined };
-  /** Why the job is waiting, while the server cannot be reached. */
+  /** Why the job is waiting, while the server or the queue cannot be reached, or no node is alive. */
   pausedBy?: string | undefined;
 }
 
@@ -21,7 +23,16 @@ export interface BatchOptions {
   input: BatchInput;
   /** A .jsonl, .csv, .tsv or .xlsx file. The journal is kept beside it. */
   out: string;
-  provider: Provider;
+  /** For rows that run in this process. Give this or `queue`. */
+  provider?: Provider | undefined;
+  /** The `redis://` or `rediss://` URL of a cluster, whose nodes then run the rows. */
+  queue?: string | undefined;
+  /** With `queue`: the nodes' key prefix. Default: `rookery`. */
+  prefix?: string | undefined;
+  /** With `queue`: one of the nodes' agents. Default: their default provider, with no tools. */
+  agent?: string | undefined;
+  /** With `queue`: a model in place of the one that the nodes would call. */
+  model?: string | undefined;
   /** A template with `{{Column Name}}` in it. With none, the input must be in OpenAI's Batch format. */
   prompt?: string | undefined;
   /** A template too. */
@@ -29,6 +40,7 @@ export interface BatchOptions {
   /** What each answer must fit. */
   schema?: Schema | undefined;
   tools?: readonly Tool[] | undefined;
+  /** With `queue`, it narrows the agent's own. */
   access?: Access | undefined;
   temperature?: number | undefined;
   maxOutputTokens?: number | undefined;
@@ -56,7 +68,7 @@ export interface BatchOptions {
   onNotice?: ((notice: string) => void) | undefined;
 }
 
-export const checkBatchOptions = optionChecker<BatchOptions>('The batch', {
+const checkEach = optionChecker<BatchOptions>('The batch', {
   input: required(
     rule(
       'a path, a stream or an iterable of rows',
@@ -64,7 +76,11 @@ export const checkBatchOptions = optionChecker<BatchOptions>('The batch', {
     ),
   ),
   out: required(is.text),
-  provider: required(rule('a provider', (provider) => isObject(provider) && Array.isArray(provider.fallbacks))),
+  provider: rule('a provider', (provider) => isObject(provider) && Array.isArray(provider.fallbacks)),
+  queue: isQueueUrl,
+  prefix: is.text,
+  agent: isAgentId,
+  model: is.text,
   prompt: is.text,
   systemPrompt: is.string,
   schema: rule('a Standard Schema or a JSON Schema', (schema) => isObject(schema) || '~standard' in Object(schema)),
@@ -84,3 +100,26 @@ export const checkBatchOptions = optionChecker<BatchOptions>('The batch', {
   onProgress: is.function,
   onNotice: is.function,
 });
+
+export function checkBatchOptions(options: BatchOptions): void {
+  checkEach(options);
+  const problem = options.queue === undefined ? localProblem(options) : queueProblem(options);
+  if (problem) throw invalidOption('The batch', problem);
+}
+
+function localProblem(options: BatchOptions): string | undefined {
+  if (!options.provider) return `'provider' is required, unless a 'queue' has nodes to run the rows.`;
+  const stray = (['agent', 'prefix', 'model'] as const).find((name) => options[name] !== undefined);
+  return stray && `'${stray}' is for the nodes of a cluster, so it needs a 'queue'.`;
+}
+
+function queueProblem({ provider, tools, access, agent }: BatchOptions): string | undefined {
+  if (provider) return `'provider' cannot go with 'queue': each node uses its own, with its own key.`;
+  if (tools) return `'tools' cannot travel to a node. Give them to one of the nodes' agents, and name it as 'agent'.`;
+  if (access && !agent) return `'access' needs an 'agent': on a queue, a row that names none has no tools.`;
+}
+
+/** Undefined if the nodes choose it. */
+export function modelOf({ provider, model }: BatchOptions): string | undefined {
+  return provider?.model ?? model;
+}

@@ -3,7 +3,7 @@ import type { JsonSchema, Schema } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { changed } from './intake.js';
 import type { Journal } from './journal.js';
-import type { BatchOptions } from './options.js';
+import { type BatchOptions, modelOf } from './options.js';
 
 export function jsonSchemaOf(schema: Schema | undefined): JsonSchema | undefined {
   const standard = (schema as StandardJSONSchemaV1 | undefined)?.['~standard'];
@@ -19,7 +19,8 @@ export function pinSettings(journal: Journal, options: BatchOptions): void {
   const values = {
     prompt: options.prompt,
     'system prompt': options.systemPrompt,
-    model: options.provider.model,
+    model: modelOf(options),
+    agent: options.agent,
     schema: jsonSchemaOf(options.schema),
     'list of tools': options.tools?.map(({ name }) => name).sort(),
     temperature: options.temperature,

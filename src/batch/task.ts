@@ -1,7 +1,7 @@
-import type { AppendedMessage, MessageInput, Outcome, Provider, RookeryError, TurnOptions, Usage } from '../index.js';
+import type { AppendedMessage, MessageInput, Outcome, RookeryError, TurnOptions, Usage } from '../index.js';
 import { invalidOption } from '../protocol/options.js';
 import type { Fields, SourceRow } from './input/source.js';
-import type { BatchOptions } from './options.js';
+import { type BatchOptions, modelOf } from './options.js';
 import { Template } from './template.js';
 
 /** What is sent for one row. */
@@ -14,7 +14,8 @@ export interface RowRequest {
 }
 
 /** A provider's price is for its own model only. */
-export function namesOtherModel({ options }: RowRequest, { model }: Provider): boolean {
+export function namesOtherModel({ options }: RowRequest, job: BatchOptions): boolean {
+  const model = modelOf(job);
   return (options?.model ?? model) !== model;
 }
 

@@ -1,6 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
+import type { Command } from 'commander';
 import { type BatchEstimate, type BatchSummary, estimateBatch, runBatch } from '../batch/index.js';
 import { firstModelIn } from '../batch/openai-task.js';
 import { Access, type JsonSchema, type Price, type Tool } from '../index.js';
@@ -8,9 +9,10 @@ import { asRookeryError } from '../protocol/errors.js';
 import { count, dollars } from '../protocol/figures.js';
 import { isObject } from '../protocol/options.js';
 import { printable } from '../protocol/printable.js';
+import { costOf } from '../protocol/usage.js';
 import { duration, ProgressPrinter, spending } from './batch-progress.js';
 import { badUsage, EXIT, reportFailure } from './exit.js';
-import { type ModelOptions, openProvider } from './model-options.js';
+import { type ModelOptions, type OpenProvider, openProvider } from './model-options.js';
 
 interface BatchCommandOptions extends ModelOptions {
   prompt?: string;
@@ -18,7 +20,10 @@ interface BatchCommandOptions extends ModelOptions {
   out?: string;
   schema?: string;
   tools?: string;
-  access: 'readonly' | 'full';
+  access?: 'readonly' | 'full';
+  queue?: string;
+  prefix?: string;
+  agent?: string;
   idColumn?: string;
   limit?: number;
   encoding?: string;
@@ -41,35 +46,53 @@ interface BatchCommandOptions extends ModelOptions {
  */
 const STEADY_HEAP = '--semi-space-growth-factor=1 --min-semi-space-size=4';
 
+const NODES_MODEL = 'each node calls the provider that it was started with, and has the key';
+const NODES_LIMIT = `rate limits are the nodes' own. Set 'rateLimit' in their configuration, or lower --concurrency`;
+
+/** Why each of these flags cannot go with --queue. */
+const NOT_ON_A_QUEUE: Record<string, string> = {
+  '--base-url': NODES_MODEL,
+  '--api-key-env': NODES_MODEL,
+  '--config': NODES_MODEL,
+  '--provider': `${NODES_MODEL}. To use another of theirs, name an --agent that has it`,
+  '--mock': `${NODES_MODEL}. Start the nodes with --mock`,
+  '--rpm': NODES_LIMIT,
+  '--tpm': NODES_LIMIT,
+  '--price': `the nodes count the cost, at the 'price' in their configuration. Only --dry-run takes one here`,
+  '--tools': `tools run on the nodes. Give them to an agent there, and name it with --agent`,
+};
+
 /** `rookery batch`: a file of rows through agents. */
-export async function batchCommand(rows: string, flags: BatchCommandOptions): Promise<void> {
+export async function batchCommand(rows: string, command: Command): Promise<void> {
   setFlagsFromString(STEADY_HEAP);
+  const flags = command.opts<BatchCommandOptions>();
   const { prompt, out, idColumn, limit, encoding, sheet, temperature, maxOutputTokens, concurrency } = flags;
-  await using model = await openProvider(
-    { ...flags, model: await modelFor(rows, flags) },
-    {
-      rateLimit:
-        (flags.rpm ?? flags.tpm) === undefined
-          ? undefined
-          : { requestsPerMinute: flags.rpm, tokensPerMinute: flags.tpm },
-      price: flags.price === undefined ? undefined : parsePrice(flags.price),
-    },
-  );
+  const { queue, prefix, agent } = flags;
+  if (queue !== undefined) refuseLocalFlags(command);
+  else if ((agent ?? prefix) !== undefined)
+    throw badUsage('--agent and --prefix are for the nodes of a cluster. Give its --queue.');
+  const price = flags.price === undefined ? undefined : parsePrice(flags.price);
+  const model = await modelFor(rows, flags);
+  await using local = queue === undefined ? await openLocalProvider({ ...flags, model }, price) : undefined;
   using printer = new ProgressPrinter();
   const options = {
     ...{ prompt, out, idColumn, limit, encoding, sheet, temperature, maxOutputTokens, concurrency },
     input: rows === '-' ? process.stdin : rows,
-    provider: model.provider,
+    ...(local ? { provider: local.provider } : { queue, prefix, agent, model }),
     systemPrompt: flags.system,
     schema: flags.schema === undefined ? undefined : await readSchema(flags.schema),
     tools: flags.tools === undefined ? undefined : await importTools(flags.tools, flags.access),
-    access: Access[flags.access](),
+    access: flags.access && Access[flags.access](),
     maxCostUsd: flags.maxCost,
     maxPauseMs: flags.maxPauseMs,
     overwrite: flags.overwrite,
     onNotice: (notice: string) => printer.say(notice),
   };
-  if (flags.dryRun) return console.log(printable(describeEstimate(await estimateBatch(options))));
+  if (flags.dryRun) {
+    const estimate = await estimateBatch(options);
+    if (price && !local) estimate.costUsd = costOf(estimate, price);
+    return console.log(printable(describeEstimate(estimate)));
+  }
   if (out === undefined) throw badUsage('Name the results file with --out, such as --out results.jsonl.');
 
   // Until rows are sent, and at a second signal, the process ends at once. The journal is safe either way.
@@ -98,9 +121,24 @@ export async function batchCommand(rows: string, flags: BatchCommandOptions): Pr
   process.exitCode = summary.ok === summary.total ? EXIT.success : EXIT.failure;
 }
 
+/** A setting that only the environment gives is not this command's, and is left alone. */
+function refuseLocalFlags(command: Command): void {
+  for (const option of command.options) {
+    const reason = NOT_ON_A_QUEUE[option.long as string];
+    if (!reason || command.getOptionValueSource(option.attributeName()) !== 'cli') continue;
+    if (option.long === '--price' && command.opts().dryRun) continue;
+    throw badUsage(`${option.long} cannot go with --queue: ${reason}.`);
+  }
+}
+
+function openLocalProvider({ rpm, tpm, ...flags }: BatchCommandOptions, price?: Price): Promise<OpenProvider> {
+  const rateLimit = (rpm ?? tpm) === undefined ? undefined : { requestsPerMinute: rpm, tokensPerMinute: tpm };
+  return openProvider(flags, { rateLimit, price });
+}
+
 /** Lines in OpenAI's Batch format name their own model. Only a plain file can be read ahead for it. */
-async function modelFor(rows: string, { model, prompt, config, encoding }: BatchCommandOptions) {
-  if ((model ?? prompt ?? config) !== undefined) return model;
+async function modelFor(rows: string, { model, prompt, config, queue, encoding }: BatchCommandOptions) {
+  if ((model ?? prompt ?? (queue ? undefined : config)) !== undefined) return model;
   return (await stat(rows).catch(() => undefined))?.isFile() ? firstModelIn(rows, encoding) : undefined;
 }
 
@@ -120,7 +158,7 @@ async function readSchema(path: string): Promise<JsonSchema> {
   }
 }
 
-async function importTools(path: string, access: string): Promise<Tool[]> {
+async function importTools(path: string, access: string | undefined): Promise<Tool[]> {
   const exported: object = await import(pathToFileURL(path).href).catch((thrown) => {
     throw asRookeryError(thrown, 'INVALID_OPTION', `--tools must name a module, and ${path} failed`);
   });

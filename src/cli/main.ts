@@ -35,7 +35,15 @@ withModelOptions(program.command('batch'))
   .option('--system <template>', 'the system prompt')
   .option('--schema <file>', 'a JSON Schema that each answer must fit')
   .option('--tools <module>', 'a module that exports tools')
-  .addOption(new Option('--access <tier>', 'what tools may do').choices(['readonly', 'full']).default('readonly'))
+  .addOption(
+    new Option('--access <tier>', `what tools may do (default: readonly, or the --agent's own)`).choices([
+      'readonly',
+      'full',
+    ]),
+  )
+  .option('--queue <url>', `a redis:// URL: its nodes run the rows, with their own provider and key`)
+  .option('--prefix <name>', `with --queue, the nodes' own --prefix`)
+  .option('--agent <id>', `with --queue, one of the nodes' agents (default: their default provider, with no tools)`)
   .option('--id-column <name>', `the column that identifies a row (default: the row's number)`)
   .option('--limit <count>', 'only the first rows', number)
   .option('--sheet <name>', 'the sheet of a workbook (default: the one that has the columns)')
@@ -50,7 +58,7 @@ withModelOptions(program.command('batch'))
   .option('--max-pause-ms <ms>', 'stop when an outage has lasted this long (default: an hour)', number)
   .option('--dry-run', 'check the input, show the first prompt and an estimate, and send nothing')
   .option('--overwrite', 'replace a file at --out, and results of a job that has changed')
-  .action(async (rows, options) => (await import('./batch-command.js')).batchCommand(rows, options));
+  .action(async (rows, _, command) => (await import('./batch-command.js')).batchCommand(rows, command));
 
 const repeated = (text: string, before: string[] = []): string[] => [...before, text];
 

@@ -1,4 +1,5 @@
 import { type Rules, required, rule } from '../protocol/options.js';
+import { isQueueUrl } from '../protocol/queue-url.js';
 
 /** Names a cluster. Its nodes and clients all give the same. */
 export interface QueueOptions {
@@ -9,12 +10,7 @@ export interface QueueOptions {
 }
 
 export const QUEUE_RULES: Rules<QueueOptions> = {
-  queue: required(
-    rule(
-      'a redis:// or rediss:// URL',
-      (url) => typeof url === 'string' && /^rediss?:\/\/./.test(url) && URL.canParse(url),
-    ),
-  ),
+  queue: required(isQueueUrl),
   prefix: rule(
     `1 to 64 letters, digits, '_', '.' and '-'`,
     (prefix) => typeof prefix === 'string' && /^[\w.-]{1,64}$/.test(prefix),
