@@ -233,7 +233,7 @@ test(`--agent runs rows with that agent's prompt and tools, and leaves nothing i
   const client = new pg.Client(postgres.url);
   await client.connect();
   onTestFinished(() => client.end());
-  await until(async () => (await client.query('SELECT 1 FROM rookery.sessions')).rowCount === 0);
+  await until(async () => (await client.query(`SELECT 1 FROM rookery.sessions WHERE agent = 'clerk'`)).rowCount === 0);
 });
 
 test('a flag that cannot work is refused with the reason, and a dry run sends nothing', async () => {

@@ -28,7 +28,7 @@ export class Purse {
   }
 
   /** Runs a turn, and again with a larger share for as long as it needs one and there is one to give. */
-  async spend(run: (budget: Budget) => Promise<Outcome>): Promise<Outcome> {
+  async spend(run: (budget: Budget) => Promise<Outcome>, isRow: boolean): Promise<Outcome> {
     const usage = noUsage();
     for (;;) {
       const shareUsd = await this.#borrow();
@@ -36,9 +36,10 @@ export class Purse {
       const result = await run({ maxCostUsd: shareUsd }).catch((error: RookeryError) => error);
       const costUsd = result.usage?.costUsd ?? 0;
       const isShort = result instanceof RookeryError && isTurnsOwnBudget(result) && !hasAll;
-      if (isShort || costUsd > 0) {
+      const isAnswer = isRow && !(result instanceof RookeryError);
+      if (isShort || isAnswer) {
         this.#leastUsd = Math.max(this.#leastUsd ?? 0, costUsd * HEADROOM, isShort ? shareUsd * 2 : 0);
-      } else if (!(result instanceof RookeryError)) this.#leastUsd ??= 0;
+      }
       this.#repay(shareUsd, costUsd);
       addUsage(usage, result.usage ?? noUsage());
       if (!(result instanceof RookeryError)) return { ...result, usage };

@@ -65,7 +65,7 @@ export class QueueVenue implements Venue {
     const keys: string[] = [];
     this.#keys.set(row, keys);
     const agent = this.#agentFor(request.systemPrompt);
-    return this.#send(turn, (options) => {
+    return this.#send('row', turn, (options) => {
       const key = `${name}-${keys.length}`;
       keys.push(key);
       return agent.runOnce(key, request.message, options);
@@ -79,7 +79,7 @@ export class QueueVenue implements Venue {
 
   probe(model: string | undefined): Promise<Outcome> {
     const agent = this.#agentFor();
-    return this.#send({ ...PROBE.options, model, allowTools: [] }, (options) => {
+    return this.#send('probe', { ...PROBE.options, model, allowTools: [] }, (options) => {
       const key = randomUUID();
       return agent.runOnce(key, PROBE.message, options).finally(() => agent.release(key, KEEP_RELEASED_MS));
     });
@@ -101,14 +101,14 @@ export class QueueVenue implements Venue {
     return agent ? this.#cluster.agent(agent) : this.#cluster.anonymous({ systemPrompt });
   }
 
-  #send(turn: TurnOptions, run: (options: TurnOptions) => Promise<Outcome>): Promise<Outcome> {
+  #send(kind: 'row' | 'probe', turn: TurnOptions, run: (options: TurnOptions) => Promise<Outcome>): Promise<Outcome> {
     const { model, access } = this.#options;
     const options = { ...turn, model: turn.model ?? model, access, signal: this.#ended.signal };
     if (!this.#purse) return run(options);
     return this.#purse.spend(async (budget) => {
       if (this.#drainTimer) throw new RookeryError('CANCELLED', 'The job stopped before the row was sent.');
       return run({ ...options, budget });
-    });
+    }, kind === 'row');
   }
 
   async #keepLooking(): Promise<void> {
