@@ -1,13 +1,17 @@
 /** Marks UTF-16, which is how a string with a lone surrogate is kept: UTF-8 has no form for one, and no such byte. */
 const UTF16_MARK = 0xff;
 
-/** A `bytea` literal. No two strings have the same one. */
-export function toBytea(text: string): string {
-  if (text.isWellFormed()) return `\\x${Buffer.from(text).toString('hex')}`;
-  return `\\x${UTF16_MARK.toString(16)}${Buffer.from(text, 'utf16le').toString('hex')}`;
+/** No two strings have the same bytes. */
+export function toBytes(text: string): Buffer {
+  return text.isWellFormed() ? Buffer.from(text) : Buffer.concat([Buffer.of(UTF16_MARK), Buffer.from(text, 'utf16le')]);
 }
 
-export function fromBytea(bytes: Buffer): string {
+/** The same bytes, as a `bytea` literal. */
+export function toBytea(text: string): string {
+  return `\\x${toBytes(text).toString('hex')}`;
+}
+
+export function fromBytes(bytes: Buffer): string {
   return bytes[0] === UTF16_MARK ? bytes.toString('utf16le', 1) : bytes.toString();
 }
 

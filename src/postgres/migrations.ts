@@ -38,11 +38,12 @@ const TABLES = `
   CREATE TABLE writers (id uuid PRIMARY KEY, batch bigint NOT NULL, outcomes jsonb, seen_at timestamptz NOT NULL);
   CREATE TYPE request AS (
     n integer, op text, owner bytea, collection bytea, key bytea, seq bigint, take bigint,
-    texts bytea[], sizes integer[], created_at bigint, updated_at bigint
+    starts integer[], lengths integer[], sizes integer[], created_at bigint, updated_at bigint
   );`;
 
+/** A request's texts are the parts of `texts` that its `starts` and `lengths` mark out. */
 const WRITE_ONE = `
-  CREATE FUNCTION write_one(r request) RETURNS integer LANGUAGE plpgsql AS $$
+  CREATE FUNCTION write_one(r request, texts bytea) RETURNS integer LANGUAGE plpgsql AS $$
   DECLARE
     now_ms bigint := floor(extract(epoch FROM clock_timestamp()) * 1000);
     target bigint;
@@ -51,26 +52,27 @@ const WRITE_ONE = `
   BEGIN
     CASE r.op
     WHEN 'append' THEN
-      IF cardinality(r.texts) = 0 THEN
+      IF cardinality(r.sizes) = 0 THEN
         RETURN (coalesce((SELECT length FROM sessions WHERE agent = r.owner AND id = r.key), 0) = r.seq)::integer;
       ELSIF r.seq = 0 THEN
         INSERT INTO sessions (agent, id, length, created_at, updated_at)
-        VALUES (r.owner, r.key, cardinality(r.texts), coalesce(r.created_at, now_ms), coalesce(r.updated_at, now_ms))
+        VALUES (r.owner, r.key, cardinality(r.sizes), coalesce(r.created_at, now_ms), coalesce(r.updated_at, now_ms))
         ON CONFLICT DO NOTHING RETURNING key INTO target;
       ELSE
-        UPDATE sessions SET length = length + cardinality(r.texts), updated_at = coalesce(r.updated_at, now_ms)
+        UPDATE sessions SET length = length + cardinality(r.sizes), updated_at = coalesce(r.updated_at, now_ms)
         WHERE agent = r.owner AND id = r.key AND length = r.seq RETURNING key INTO target;
       END IF;
       IF target IS NULL THEN RETURN 0; END IF;
-      INSERT INTO transcripts SELECT target, r.seq + t.n - 1, t.size, t.record
-      FROM unnest(r.sizes, r.texts) WITH ORDINALITY t (size, record, n);
+      INSERT INTO transcripts SELECT target, r.seq + t.n - 1, t.size, substr(texts, t.start, t.length)
+      FROM unnest(r.starts, r.lengths, r.sizes) WITH ORDINALITY t (start, length, size, n);
       RETURN 1;
     WHEN 'putRecord' THEN
-      INSERT INTO keyed_records VALUES (r.owner, r.collection, r.key, r.texts[1])
+      INSERT INTO keyed_records VALUES (r.owner, r.collection, r.key, substr(texts, r.starts[1], r.lengths[1]))
       ON CONFLICT (owner, collection, key) DO UPDATE SET value = excluded.value;
       RETURN 1;
     WHEN 'addRecord' THEN
-      INSERT INTO keyed_records VALUES (r.owner, r.collection, r.key, r.texts[1]) ON CONFLICT DO NOTHING;
+      INSERT INTO keyed_records VALUES (r.owner, r.collection, r.key, substr(texts, r.starts[1], r.lengths[1]))
+      ON CONFLICT DO NOTHING;
       RETURN FOUND::integer;
     WHEN 'deleteRecord' THEN
       DELETE FROM keyed_records WHERE owner = r.owner AND collection = r.collection AND key = r.key;
@@ -105,7 +107,8 @@ const WRITE_ONE = `
  * nothing. All writers lock rows in one order, so none can deadlock with another.
  */
 const WRITE_BATCH = `
-  CREATE FUNCTION write_batch(writer uuid, number bigint, batch jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+  CREATE FUNCTION write_batch(writer uuid, number bigint, batch jsonb, texts bytea)
+  RETURNS jsonb LANGUAGE plpgsql AS $$
   DECLARE
     requests request[] := ARRAY(
       SELECT q FROM jsonb_populate_recordset(NULL::request, batch) q
@@ -118,12 +121,12 @@ const WRITE_BATCH = `
     ON CONFLICT (id) DO UPDATE SET batch = number, seen_at = now() WHERE writers.batch < number;
     IF NOT FOUND THEN RETURN (SELECT outcomes FROM writers WHERE id = writer); END IF;
     BEGIN
-      FOREACH r IN ARRAY requests LOOP results[r.n + 1] := to_jsonb(write_one(r)); END LOOP;
+      FOREACH r IN ARRAY requests LOOP results[r.n + 1] := to_jsonb(write_one(r, texts)); END LOOP;
     EXCEPTION WHEN OTHERS THEN
       -- A subtransaction for each write is costly, so it is only for finding the writes at fault.
       FOREACH r IN ARRAY requests LOOP
         BEGIN
-          results[r.n + 1] := to_jsonb(write_one(r));
+          results[r.n + 1] := to_jsonb(write_one(r, texts));
         EXCEPTION
           WHEN transaction_rollback OR lock_not_available THEN RAISE;
           WHEN OTHERS THEN results[r.n + 1] := to_jsonb(SQLERRM);

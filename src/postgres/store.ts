@@ -1,6 +1,6 @@
 import type { Page, SessionInfo, Store, TranscriptSlice } from '../protocol/store.js';
 import { checkHistorySize } from '../store/calls.js';
-import { fromBytea, toBytea } from './bytes.js';
+import { fromBytes, toBytea, toBytes } from './bytes.js';
 import type { Row, Wire } from './wire.js';
 
 /** A purge deletes this many sessions and keyed records at a time, so that other writes go on between them. */
@@ -37,7 +37,7 @@ export class WireStore implements Store {
       op: 'append',
       ...sessionName(agent, session),
       seq: Number.isSafeInteger(seq) ? seq : -1,
-      texts: records.map(toBytea),
+      texts: records.map(toBytes),
       sizes: records.map((record) => record.length),
       created_at: times?.createdAt,
       updated_at: times?.updatedAt,
@@ -50,12 +50,12 @@ export class WireStore implements Store {
     const rows = await this.#wire.read({ op: 'read', ...sessionName(agent, session), ...span });
     const { a: start, b: size } = rows[0] as Row;
     checkHistorySize(size);
-    return { from: start, records: rows.slice(1).map(({ body }) => fromBytea(body)) };
+    return { from: start, records: rows.slice(1).map(({ body }) => fromBytes(body)) };
   }
 
   async listSessions(agent: string, page: Page): Promise<SessionInfo[]> {
     const rows = await this.#wire.read({ op: 'listSessions', owner: toBytea(agent), ...range(page) });
-    return rows.map(({ name, a, b }) => ({ id: fromBytea(name), createdAt: a, updatedAt: b }));
+    return rows.map(({ name, a, b }) => ({ id: fromBytes(name), createdAt: a, updatedAt: b }));
   }
 
   async deleteSession(agent: string, session: string): Promise<boolean> {
@@ -73,16 +73,16 @@ export class WireStore implements Store {
 
   async getRecord(owner: string, collection: string, key: string): Promise<string | undefined> {
     const [row] = await this.#wire.read({ op: 'getRecord', ...recordName(owner, collection, key) });
-    return row && fromBytea(row.body);
+    return row && fromBytes(row.body);
   }
 
   async putRecord(owner: string, collection: string, key: string, value: string): Promise<void> {
-    await this.#wire.write({ op: 'putRecord', ...recordName(owner, collection, key), texts: [toBytea(value)] });
+    await this.#wire.write({ op: 'putRecord', ...recordName(owner, collection, key), texts: [toBytes(value)] });
   }
 
   /** Puts a keyed record unless there is one, and resolves to whether it did. */
   async addRecord(owner: string, collection: string, key: string, value: string): Promise<boolean> {
-    const request = { op: 'addRecord', ...recordName(owner, collection, key), texts: [toBytea(value)] };
+    const request = { op: 'addRecord', ...recordName(owner, collection, key), texts: [toBytes(value)] };
     return (await this.#wire.write(request)) > 0;
   }
 
@@ -92,7 +92,7 @@ export class WireStore implements Store {
 
   async listRecords(owner: string, collection: string, page: Page): Promise<{ key: string; value: string }[]> {
     const rows = await this.#wire.read({ op: 'listRecords', ...recordName(owner, collection, ''), ...range(page) });
-    return rows.map(({ name, body }) => ({ key: fromBytea(name), value: fromBytea(body) }));
+    return rows.map(({ name, body }) => ({ key: fromBytes(name), value: fromBytes(body) }));
   }
 
   close(): Promise<void> {

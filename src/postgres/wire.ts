@@ -7,7 +7,7 @@ import { Database } from './database.js';
 import { migrate } from './migrate.js';
 import type { Settings } from './options.js';
 
-/** The schema's `request` type. Text is in `bytea` literals. */
+/** The schema's `request` type. Names are `bytea` literals. */
 export interface Request {
   op: string;
   /** An agent's id, for a session. */
@@ -17,7 +17,7 @@ export interface Request {
   key?: string;
   seq?: number;
   take?: number;
-  texts?: string[];
+  texts?: Buffer[];
   sizes?: number[];
   created_at?: number | undefined;
   updated_at?: number | undefined;
@@ -34,12 +34,26 @@ export interface Row {
 
 /** An entry of a Postgres index holds 2,704 bytes, headers included. */
 const LONGEST_NAME_BYTES = 2600;
-/** A batch is one `jsonb` value, of at most 256 MiB, in which a byte takes two digits. */
+/** A record comes back as one string, with two digits a byte, and this keeps that well within what V8 allows. */
 const LARGEST_WRITE_BYTES = 120 * 2 ** 20;
 /** A wrong address should be reported soon, so a store waits less to open than a call waits. */
 const OPENING_MS = 5000;
 
-const numbered = (requests: Request[]) => JSON.stringify(requests.map((request, n) => ({ n, ...request })));
+/** A batch's requests as JSON, and all their texts end to end, which Postgres takes with no parsing. */
+function pack(requests: Request[]): [json: string, texts: Buffer] {
+  let end = 1;
+  const place = ({ length }: Buffer): number => {
+    end += length;
+    return end - length;
+  };
+  const numbered = requests.map(({ texts, ...request }, n) => ({
+    ...request,
+    n,
+    starts: texts?.map(place),
+    lengths: texts?.map(({ length }) => length),
+  }));
+  return [JSON.stringify(numbered), Buffer.concat(requests.flatMap(({ texts }) => texts ?? []))];
+}
 
 /** Carries requests to the schema's functions in batches. Each write takes effect once, in the order it was made. */
 export class Wire {
@@ -61,8 +75,8 @@ export class Wire {
       timeoutMs,
       lateness,
       async send(requests, patience) {
-        const sql = `SELECT ${db.schema}.write_batch($1, $2, $3)::text AS outcomes`;
-        const [row] = await db.query(sql, [writer, ++batches, numbered(requests)], patience);
+        const sql = `SELECT ${db.schema}.write_batch($1, $2, $3, $4)::text AS outcomes`;
+        const [row] = await db.query(sql, [writer, ++batches, ...pack(requests)], patience);
         return JSON.parse((row as { outcomes: string }).outcomes);
       },
     });
@@ -73,7 +87,7 @@ export class Wire {
       async send(requests, patience) {
         const sql = `SELECT * FROM ${db.schema}.read_batch($1, $2)`;
         const answers = requests.map((): Row[] => []);
-        const rows = await db.query<Row>(sql, [numbered(requests), LIMITS.historySize], patience);
+        const rows = await db.query<Row>(sql, [pack(requests)[0], LIMITS.historySize], patience);
         for (const row of rows) answers[row.n]?.push(row);
         return answers;
       },
@@ -105,7 +119,7 @@ export class Wire {
     this.#checkOpen();
     const { owner, collection, key, texts } = request;
     const nameBytes = bytesIn([owner, collection, key].filter((part) => part !== undefined));
-    const textBytes = bytesIn(texts ?? []);
+    const textBytes = texts?.reduce((sum, { length }) => sum + length, 0) ?? 0;
     if (texts && nameBytes > LONGEST_NAME_BYTES) {
       const limit = `In Postgres, a key and its owner and collection hold at most ${LONGEST_NAME_BYTES} bytes together`;
       throw new RookeryError('TOO_LARGE', `${limit}, and these hold ${nameBytes}. Use a shorter key.`);

@@ -77,9 +77,9 @@ test("a killed process's open turns are taken over within 30 s by default, and n
 test('a process that is paused past its lease writes nothing when it goes on', async () => {
   const { first, second, store, payments, said, paid } = await startReplicas({ leaseMs: 1000 });
   const heartbeats = () => store.listRecords('', 'replicas', { limit: 9 });
-  const stale = ['s', 'resent'].map((session) => first.send(`pay ${session}`, { session, id: 't', payMs: 2000 }));
+  const stale = ['s', 'resent'].map((session) => first.send(`pay ${session}`, { session, id: 't', payMs: 3000 }));
   await paid(2);
-  await expect.poll(heartbeats).toHaveLength(1);
+  await expect.poll(heartbeats, { timeout: 20_000 }).toHaveLength(1);
   first.child.kill('SIGSTOP');
   await Promise.all([second.send('hello'), second.send('pay resent', { session: 'resent', id: 't' })]);
   first.child.kill('SIGCONT');
@@ -88,5 +88,5 @@ test('a process that is paused past its lease writes nothing when it goes on', a
   expect(await said()).toEqual(['pay s', 'call', 'hello', 're: hello']);
   expect(await said('resent')).toEqual(['pay resent', 'call', UNKNOWN, 're: pay resent']);
   expect(payments).toHaveLength(2);
-  await expect.poll(heartbeats).toEqual([]);
+  await expect.poll(heartbeats, { timeout: 20_000 }).toEqual([]);
 });

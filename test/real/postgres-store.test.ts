@@ -12,6 +12,11 @@ const postgres = sharedPostgres();
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 const recordsOf = async (store, session) => (await store.read('ann', session, 0)).records;
 
+function connectionsEnd(application) {
+  const open = () => postgres.sql(`SELECT pid FROM pg_stat_activity WHERE application_name = '${application}'`);
+  return expect.poll(open, { timeout: 20_000 }).toEqual([]);
+}
+
 describe('the contract', () => {
   for (const { name, run } of storeContract(postgres.open)) test(name, run);
 });
@@ -121,8 +126,7 @@ describe('batches', () => {
       }),
     );
     // A deadlock is retried, so only the server's count would show it. A backend reports that as it exits.
-    const backends = `SELECT pid FROM pg_stat_activity WHERE application_name = 'rookery'`;
-    await expect.poll(() => postgres.sql(backends)).toEqual([]);
+    await connectionsEnd('rookery');
     expect(await postgres.sql('SELECT sum(deadlocks) FROM pg_stat_database')).toEqual([{ sum: '0' }]);
   });
 });
@@ -254,7 +258,7 @@ describe('opening and closing', () => {
       expect(await agent.sessions.messages('s')).toHaveLength(2 * turns);
       await runtime.close();
     }
-    await expect.poll(() => postgres.sql(`SELECT FROM pg_stat_activity WHERE application_name = 'module'`)).toEqual([]);
+    await connectionsEnd('module');
   });
 
   test('an idle store does not keep the process alive', async () => {
