@@ -1,5 +1,6 @@
-import { RookeryError } from '../../protocol/errors.js';
+import type { RookeryError } from '../../protocol/errors.js';
 import { ignore } from '../../supervisor/deferred.js';
+import { cancelled } from '../../supervisor/mail/abort-watch.js';
 import type { TurnJob } from '../../supervisor/mail/turn-job.js';
 import type { ResponseOptions } from '../../supervisor/response/options.js';
 import { Turn } from '../../supervisor/turn.js';
@@ -50,7 +51,7 @@ export class ClusterTurn<Output = unknown> implements AsyncIterable<TurnEvent<Ou
 
   /** Ends the turn with `CANCELLED`, unless it has its outcome already. */
   cancel(): void {
-    this.#remote.stop(new RookeryError('CANCELLED', 'The turn was cancelled.'));
+    this.#remote.stop(cancelled());
   }
 
   /** Adds a user message, which the model sees at its next step. Resolves to `false` if it came too late. */
