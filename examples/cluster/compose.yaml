@@ -12,7 +12,7 @@ x-rookery: &rookery
 
 services:
   queue:
-    image: valkey/valkey:8
+    image: valkey/valkey:9
     command: >-
       valkey-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
       --requirepass ${QUEUE_PASSWORD}
