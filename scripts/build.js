@@ -19,6 +19,8 @@ const common = {
   logLevel: 'warning',
 };
 
+const REQUIRE = `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);`;
+
 await Promise.all([
   // Chunks stay beside the entry points, so `./workers/` resolves from any of them.
   build({
@@ -33,7 +35,18 @@ await Promise.all([
   // One bundle for each thread: a thread starts faster the fewer files it loads.
   ...readdirSync('workers').map((file) => {
     const options = { ...common, entryPoints: [`workers/${file}`], outdir: 'dist/workers' };
-    return file === 'shard.ts' ? buildWithPackages(options) : build(options);
+    // The first reply waits for a shard, whose packages are hundreds of files.
+    return file === 'shard.ts' ? buildWithPackages({ ...options, banner: { js: REQUIRE } }) : build(options);
+  }),
+  buildWithPackages({
+    entryPoints: ['src/server/dashboard/page/main.tsx', 'src/server/dashboard/page/icon.svg'],
+    outdir: 'dist/dashboard',
+    bundle: true,
+    format: 'esm',
+    target: 'es2023',
+    loader: { '.svg': 'copy' },
+    minify: true,
+    logLevel: 'warning',
   }),
 ]);
 
@@ -49,13 +62,11 @@ async function publishSchemas() {
   rmSync(outfile);
 }
 
-/** The first reply waits for a shard, whose packages are hundreds of files. They go in its bundle, with their licences. */
+/** Puts the packages in the bundle, and their licences beside it. */
 async function buildWithPackages(options) {
-  const js = `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);`;
   const { metafile } = await build({
     ...options,
     packages: 'bundle',
-    banner: { js },
     metafile: true,
     preserveSymlinks: true,
   });
