@@ -16,9 +16,9 @@ function moveFocus(event: KeyboardEvent & { currentTarget: HTMLElement }): void 
 }
 
 function Load({ agent: { activeTurns, queuedTurns } }: { agent: AgentSummary }) {
-  if (activeTurns + queuedTurns === 0) return <span class="quiet">idle</span>;
+  if (activeTurns + queuedTurns === 0) return <small class="quiet">idle</small>;
   const parts = [activeTurns && `${count(activeTurns)} running`, queuedTurns && `${count(queuedTurns)} queued`];
-  return <span class="good">{parts.filter(Boolean).join(', ')}</span>;
+  return <small class="good">{parts.filter(Boolean).join(', ')}</small>;
 }
 
 /** The server searches and pages, so the page holds as little for a large fleet as for a small one. */
@@ -59,10 +59,10 @@ export function Agents({ chosen, onChoose }: { chosen: string | undefined; onCho
               onClick={() => onChoose(agent.id)}
             >
               <b>{agent.id}</b>
-              <Load agent={agent} />
               <small class="quiet">
                 {agent.model} · {agent.access}
               </small>
+              <Load agent={agent} />
             </button>
           </li>
         ))}

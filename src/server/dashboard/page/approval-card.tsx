@@ -8,6 +8,8 @@ import { Visible } from './visible.js';
 /** Longer than it takes to see that something has moved, and to hold back a click. */
 const STILL_MS = 1000;
 
+const CLOCK = { timeStyle: 'short', hourCycle: 'h23' } as const;
+
 const CHOICES: { decision: Decision; label: string; done: string; title?: string }[] = [
   { decision: 'deny', label: 'Deny', done: 'Denied' },
   {
@@ -60,7 +62,7 @@ export function ApprovalCard({ approval, isWaiting, layout, onOpen }: Props) {
   };
 
   const status =
-    outcome?.text ?? (isWaiting ? `Expires ${new Date(expiresAt).toLocaleTimeString()}` : 'No longer listed');
+    outcome?.text ?? (isWaiting ? `Expires ${new Date(expiresAt).toLocaleTimeString([], CLOCK)}` : 'No longer listed');
   return (
     <li class={isOpen ? 'approval' : 'approval settled'}>
       <h3>

@@ -87,14 +87,15 @@ function optionsFor({ format, lines }: Figure, onPoint: (at: number | undefined)
       {
         ...axis,
         size: 20,
+        space: 42,
         grid: { show: false },
-        incrs: [10, 30, 60, 120],
+        incrs: [10, 15, 30, 60, 120],
         values: (_plot, ticks) => ticks.map((time) => (time === 0 ? '' : time % 60 ? `${time} s` : `${time / 60} min`)),
       },
       {
         ...axis,
         size: 58,
-        space: 24,
+        space: 18,
         grid: { stroke: themed('line'), width: 1 },
         values: (_plot, ticks) => ticks.map(format),
       },
