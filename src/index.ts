@@ -62,8 +62,17 @@ export type { Stats } from './supervisor/stats.js';
 export type { TelemetryOptions } from './supervisor/telemetry-options.js';
 export type { Schema } from './supervisor/tools/schema.js';
 export { type CallSite, type Tool, type ToolContext, type ToolOptions, tool } from './supervisor/tools/tool.js';
-export type { Budget } from './supervisor/traffic/budget.js';
+export type { Amount, Budget } from './supervisor/traffic/budget.js';
 export type { RateLimit } from './supervisor/traffic/lane.js';
+export type {
+  ClaimedBudget,
+  Hold,
+  Pass,
+  SharedClaim,
+  SharedLimits,
+  Sharing,
+  Shortfall,
+} from './supervisor/traffic/shared-limits.js';
 export type { Turn } from './supervisor/turn.js';
 export type { Origin, Outcome, TurnEvent, TurnOptions } from './supervisor/turn-options.js';
 export { Workspace } from './supervisor/workspace/workspace.js';

@@ -26,6 +26,7 @@ import type { Stats } from './stats.js';
 import { Telemetry } from './telemetry.js';
 import { Ledger } from './traffic/budget.js';
 import { Lanes } from './traffic/lanes.js';
+import type { SharedLimits, Sharing } from './traffic/shared-limits.js';
 import { type OpenWorkspace, openWorkspace } from './workspace/open.js';
 
 /** The parts that take time to start. */
@@ -89,9 +90,9 @@ export class Fleet {
     this.#sparedFolders = new SparedFolders(workspace);
     this.approvals = new ApprovalDesk(events);
     this.telemetry = telemetry;
-    this.ledger = settings.budget && new Ledger('The runtime', settings.budget);
+    this.ledger = settings.budget && new Ledger('runtime', settings.budget);
     this.loader = new AgentLoader(this, settings.resolveAgent);
-    this.modules = new Modules(workspace, settings.toolGroups);
+    this.modules = new Modules(workspace, (limits) => this.#shareLimits(limits), settings.toolGroups);
     this.provider = settings.provider;
     this.maxHops = settings.maxHops;
     this.workspace = workspace;
@@ -190,6 +191,12 @@ export class Fleet {
     };
     const deadline = drainMs === Infinity ? undefined : setTimeout(cancelRest, drainMs);
     await this.#closed.finally(() => clearTimeout(deadline));
+  }
+
+  #shareLimits(limits: SharedLimits): Sharing {
+    return this.lanes.share(limits, () => {
+      for (const job of this.#shards.jobs() as TurnJob[]) job.obstacle();
+    });
   }
 
   async #tearDown(id: string, agent: AgentRecord | undefined, purge: boolean): Promise<void> {

@@ -5,8 +5,8 @@ import type { TurnJob } from './turn-job.js';
 /** The budgets that a turn is charged to, narrowest first. Throws if one could not bound it. */
 export function ledgersFor({ agent, fleet, settings, lineage, request, ledgers: none }: TurnJob): readonly Ledger[] {
   if (!request.budget && !settings.budget && !fleet.ledger && !lineage?.ledgers.length) return none;
-  if (settings.budget) agent.ledger ??= new Ledger(`Agent '${agent.id}'`, settings.budget);
-  const own = request.budget && new Ledger('The turn', request.budget);
+  if (settings.budget) agent.ledger ??= new Ledger('agent', settings.budget, agent.id);
+  const own = request.budget && new Ledger('turn', request.budget);
   const ledgers = [...new Set([own, agent.ledger, ...(lineage?.ledgers ?? []), fleet.ledger])].filter(
     (ledger) => !!ledger,
   );

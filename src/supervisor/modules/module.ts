@@ -7,6 +7,7 @@ import { isProvider } from '../providers/provider-options.js';
 import type { Runtime } from '../runtime.js';
 import type { Resolved } from '../runtime-options.js';
 import { isTool, type Tool } from '../tools/tool.js';
+import type { SharedLimits, Sharing } from '../traffic/shared-limits.js';
 import { isOperation, type Operation } from './operation.js';
 
 /** Something that is added to a runtime. Making one does nothing: its work begins in `start`. */
@@ -52,6 +53,8 @@ export interface ModuleHost {
   readonly toolGroups: readonly ToolGroup[];
   /** The engines of one kind, of all modules, by name. */
   engines(kind: string): ReadonlyMap<string, unknown>;
+  /** From now on, rate limits and the budgets of the runtime and its agents are kept in `limits`. One module may do so. */
+  shareLimits(limits: SharedLimits): Sharing;
 }
 
 /** The second argument of a module's default export, when `rookery.yaml` names the module. */

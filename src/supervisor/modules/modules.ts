@@ -69,11 +69,17 @@ export class Modules {
   readonly #workspace: OpenWorkspace;
   readonly #dir: string | undefined;
   readonly #toolGroups: readonly ToolGroup[];
+  readonly #shareLimits: ModuleHost['shareLimits'];
   #loaded: readonly Loaded[] = [];
   #tools: ReadonlyMap<string, Tool> = new Map();
   #options: { name: string; owner: Loaded }[] = [];
 
-  constructor(workspace: OpenWorkspace, toolGroups: readonly ToolGroup[] = TOOL_GROUPS) {
+  constructor(
+    workspace: OpenWorkspace,
+    shareLimits: ModuleHost['shareLimits'],
+    toolGroups: readonly ToolGroup[] = TOOL_GROUPS,
+  ) {
+    this.#shareLimits = shareLimits;
     this.#toolGroups = toolGroups;
     this.#workspace = workspace;
     this.#dir = workspace.dir && join(workspace.dir, 'modules');
@@ -181,6 +187,7 @@ export class Modules {
       dir: this.#dir && join(this.#dir, module.name),
       closing: closing.signal,
       toolGroups: this.#toolGroups,
+      shareLimits: this.#shareLimits,
       engines: (kind) => new Map(this.#loaded.flatMap(({ module }) => Object.entries(module.engines?.[kind] ?? {}))),
     };
     return { module, host, closing };

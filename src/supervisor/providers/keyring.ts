@@ -15,6 +15,7 @@ export interface Credentials {
 
 interface Entry extends Credentials {
   account?: string;
+  sharedAccount?: string;
   asking?: Promise<string> | undefined;
 }
 
@@ -26,6 +27,13 @@ function identityOf(source: unknown): unknown {
   if (!functionIds.has(source)) functionIds.set(source, randomUUID());
   return functionIds.get(source);
 }
+
+function digest(value: unknown, length: number): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, length);
+}
+
+/** A shorter key might be found by trying guesses against its digest. */
+const UNGUESSABLE_LENGTH = 24;
 
 /** Secrets, by the object that stands for them. They cannot be reached from it, and are dropped with it. */
 const entries = new WeakMap<object, Entry>();
@@ -49,12 +57,26 @@ export const keyring = {
     if (!entry.account) {
       const { baseUrl, headers, query } = entry.endpoint ?? {};
       const identity = identityOf(entry.key ?? entry.custom?.generate) ?? [headers, query];
-      entry.account = createHash('sha256')
-        .update(JSON.stringify([baseUrl, identity]))
-        .digest('base64url')
-        .slice(0, 16);
+      entry.account = digest([baseUrl, identity], 16);
     }
     return entry.account;
+  },
+
+  /**
+   * As `account`, but the same in every process, and safe to store. A function has no identity between processes, so
+   * its provider's name stands for it. Of a secret that might be guessed, 18 bits are kept: too few to single it out.
+   */
+  sharedAccount(handle: { name: string }): string {
+    const entry = entries.get(handle) as Entry;
+    if (!entry.sharedAccount) {
+      const { key = entry.custom?.generate, endpoint: { baseUrl, headers, query } = {} } = entry;
+      const isLong = typeof key === 'string' && key.length >= UNGUESSABLE_LENGTH;
+      entry.sharedAccount =
+        typeof key === 'function'
+          ? digest([baseUrl, handle.name], 16)
+          : digest([baseUrl], 8) + digest([baseUrl, key ?? [headers, query]], isLong ? 16 : 3);
+    }
+    return entry.sharedAccount;
   },
 
   /** Asks the host's function for a key. Requests that ask while it is working share its answer. */

@@ -58,10 +58,13 @@ export class ShardPool implements SlotOwner {
     for (const link of this.#links) link.throttle(lane, isOn);
   }
 
+  jobs(): Job[] {
+    return this.#links.flatMap((link) => link.jobs()).concat(this.#quarantine.waiting);
+  }
+
   /** When the oldest running turn started. */
   oldestStart(): number {
-    const jobs = this.#links.flatMap((link) => link.jobs());
-    return jobs.concat(this.#quarantine.waiting).reduce((oldest, job) => Math.min(oldest, job.startedAt), Infinity);
+    return this.jobs().reduce((oldest, job) => Math.min(oldest, job.startedAt), Infinity);
   }
 
   async close(): Promise<void> {

@@ -1,3 +1,4 @@
+import type { AttemptReport } from '../../protocol/attempt.js';
 import { RookeryError } from '../../protocol/errors.js';
 import { invalidOption, is, nested } from '../../protocol/options.js';
 import { costOf, type Price } from '../../protocol/usage.js';
@@ -57,6 +58,11 @@ export function amountOf(inputTokens: number, outputTokens: number, price: Price
   return { tokens: inputTokens + outputTokens, costUsd: price ? costOf({ inputTokens, outputTokens }, price) : 0 };
 }
 
+export function amountUsed(report: AttemptReport | undefined): Amount {
+  const { inputTokens = 0, outputTokens = 0, costUsd = 0 } = report?.usage ?? {};
+  return { tokens: inputTokens + outputTokens, costUsd };
+}
+
 export interface Claim extends Waiter<Claim> {
   /** Called when a reservation has been settled. Returns whether the claim has left the line. */
   tryAgain(): boolean;
@@ -70,13 +76,15 @@ export class Ledger {
   overtakes = 0;
   /** Requests in flight. */
   reservations = 0;
-  readonly #owner: string;
+  readonly owner: 'runtime' | 'agent' | 'turn';
+  readonly agentId: string | undefined;
   #budget: Budget;
   readonly #spent: Amount = { tokens: 0, costUsd: 0 };
   #reserved: Amount = { tokens: 0, costUsd: 0 };
 
-  constructor(owner: string, budget: Budget) {
-    this.#owner = owner;
+  constructor(owner: Ledger['owner'], budget: Budget, agentId?: string) {
+    this.owner = owner;
+    this.agentId = agentId;
     this.#budget = budget;
   }
 
@@ -120,15 +128,16 @@ export class Ledger {
     while (this.line.first?.tryAgain()) this.overtakes = 0;
   }
 
-  exceeded(): RookeryError {
+  exceeded(spent = this.#spent): RookeryError {
+    const owner = this.owner === 'agent' ? `Agent '${this.agentId}'` : `The ${this.owner}`;
     const { maxTokens, maxCostUsd } = this.#budget;
     const parts = [
-      maxTokens !== undefined && `${this.#spent.tokens} of ${maxTokens} tokens`,
-      maxCostUsd !== undefined && `$${Number(this.#spent.costUsd.toPrecision(4))} of $${maxCostUsd}`,
+      maxTokens !== undefined && `${spent.tokens} of ${maxTokens} tokens`,
+      maxCostUsd !== undefined && `$${Number(spent.costUsd.toPrecision(4))} of $${maxCostUsd}`,
     ];
     return new RookeryError(
       'BUDGET_EXCEEDED',
-      `${this.#owner} has spent ${parts.filter(Boolean).join(' and ')}, and the rest cannot pay for the next request. Raise its 'budget'.`,
+      `${owner} has spent ${parts.filter(Boolean).join(' and ')}, and the rest cannot pay for the next request. Raise its 'budget'.`,
     );
   }
 }

@@ -6,6 +6,8 @@ import type { Ledger } from './budget.js';
 import type { Departure } from './congestion.js';
 import type { Lane, Ticket } from './lane.js';
 import { Reservation } from './reservation.js';
+import type { Pass, SharedLimits } from './shared-limits.js';
+import { SharedReservation } from './shared-reservation.js';
 
 /**
  * One request's way through its lane and then its budgets, and back out. The lane comes first, so that a tenant who is
@@ -18,11 +20,13 @@ export class Clearance implements Ticket {
   readonly size: number;
   tokensCharged = 0;
   departure: Departure | undefined;
+  pass: Pass | undefined;
   previous: Ticket | undefined;
   next: Ticket | undefined;
   isDecided = false;
   readonly #decision = deferred<Permit>();
   readonly #reservation: Reservation | undefined;
+  readonly #sharedReservation: SharedReservation | undefined;
   #lane: Lane | undefined;
   #isInLine = false;
   #wasPermitted = false;
@@ -35,13 +39,18 @@ export class Clearance implements Ticket {
     provider: Provider,
     lane: Lane | undefined,
     ledgers: readonly Ledger[],
+    shared: SharedLimits | undefined,
   ) {
     this.inputTokens = request.likelyInputTokens;
     this.maxOutputTokens = request.maxOutputTokens;
     this.hasFallback = request.hasFallback;
     this.size = size;
-    if (ledgers.length > 0)
-      this.#reservation = new Reservation(ledgers, provider, request, size, (made) => this.#decide(made));
+    const own = shared ? ledgers.filter(({ owner }) => owner === 'turn') : ledgers;
+    if (own.length > 0) this.#reservation = new Reservation(own, provider, request, size, (made) => this.#goOn(made));
+    if (shared && own.length < ledgers.length) {
+      const others = ledgers.filter((ledger) => !own.includes(ledger));
+      this.#sharedReservation = new SharedReservation(shared, others, provider.price, request, size);
+    }
 
     const refusal = this.#reservation?.refusal();
     this.#lane = refusal ? undefined : lane;
@@ -63,12 +72,12 @@ export class Clearance implements Ticket {
   go(): void {
     this.#isInLine = false;
     if (this.#reservation) this.#reservation.tryAgain();
-    else this.#decide({});
+    else this.#goOn({});
   }
 
-  giveUp(): void {
+  giveUp(reason?: RookeryError): void {
     this.#lane = undefined;
-    this.#decide({ isShut: true });
+    this.#decide(reason ?? { isShut: true });
   }
 
   /** Its turn has a slot again, or needs none any more. */
@@ -86,11 +95,18 @@ export class Clearance implements Ticket {
     if (this.#isInLine) lane?.line.leave(this);
     else lane?.leave(this, report);
     this.#reservation?.settle(report, this.#wasPermitted && hasShardDied);
+    this.#sharedReservation?.settle(report, this.#wasPermitted && hasShardDied);
   }
 
   /** For a turn that is stopped while it waits. */
   withdraw(reason: RookeryError): void {
     this.#decide(reason);
+  }
+
+  /** From the budgets that this runtime keeps to those that it shares. */
+  #goOn(decision: Permit | RookeryError): void {
+    if (!this.#sharedReservation || this.isDecided || decision instanceof RookeryError) this.#decide(decision);
+    else void this.#sharedReservation.reserve(decision.outputTokens, (made) => this.#decide(made));
   }
 
   #decide(decision: Permit | RookeryError): void {

@@ -1,7 +1,7 @@
 /** How much lateness may be made up at once. It covers a timer's coarseness, and is too short to be a burst. */
-const CATCH_UP_MS = 50;
+export const CATCH_UP_MS = 50;
 /** Limits are by the minute, so nothing holds up what follows it for longer, unless the limit is under one a minute. */
-const MINUTE_MS = 60_000;
+export const MINUTE_MS = 60_000;
 
 /** Spaces things evenly. Servers meter a minute's allowance in much shorter spans, so none of it is spent up front. */
 export class Pacer {

@@ -1,9 +1,8 @@
 import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
 import type { RookeryError } from '../../protocol/errors.js';
 import type { Provider } from '../providers/provider.js';
-import { type Amount, amountOf, type Claim, type Ledger } from './budget.js';
+import { type Amount, amountOf, amountUsed, type Claim, type Ledger } from './budget.js';
 
-const NOTHING: Amount = { tokens: 0, costUsd: 0 };
 /** Small requests may pass a large one that waits, but not for ever. */
 const MAX_OVERTAKES = 256;
 
@@ -72,8 +71,7 @@ export class Reservation implements Claim {
     waitingAt?.advance();
     if (!held) return;
 
-    const usage = report?.usage;
-    const counted = usage ? { tokens: usage.inputTokens + usage.outputTokens, costUsd: usage.costUsd ?? 0 } : NOTHING;
+    const counted = amountUsed(report);
     if (report) for (const ledger of this.#ledgers) ledger.forecast.learn(this.#request, report);
     for (const ledger of this.#ledgers) ledger.settle(held, report || !wasLetGo ? counted : held);
     for (const ledger of this.#ledgers) ledger.advance();

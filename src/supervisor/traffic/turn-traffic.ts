@@ -19,7 +19,7 @@ export class TurnTraffic {
     const { lanes } = job.fleet;
     const provider = job.providerAt(request.provider);
     const lane = provider.rateLimit ? lanes.open(provider, request.model) : lanes.find(provider, request.model);
-    const clearance = new Clearance(request, job.size, provider, lane, job.ledgers);
+    const clearance = new Clearance(request, job.size, provider, lane, job.ledgers, lanes.shared);
     this.#clearance = clearance;
     return clearance.isDecided
       ? clearance.permit
