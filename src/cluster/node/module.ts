@@ -1,5 +1,6 @@
 import { is, optionChecker } from '../../protocol/options.js';
 import type { Module } from '../../supervisor/modules/module.js';
+import { clusterLimits } from '../limits/module.js';
 import { QUEUE_RULES, type QueueOptions } from '../options.js';
 import { ClusterNode } from './node.js';
 
@@ -23,6 +24,7 @@ export function clusterNode(options: NodeOptions): Module {
   let node: ClusterNode | undefined;
   return {
     name: 'cluster-node',
+    includes: [clusterLimits({ ...queue, leaseMs })],
     async start(host) {
       node = await ClusterNode.start(host, queue, { concurrency, leaseMs });
     },
