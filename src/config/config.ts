@@ -6,7 +6,7 @@ import { type Entry, entriesOf } from './entries.js';
 import { loadPart } from './modules.js';
 import { PARTS } from './parts.js';
 import { type Adjust, Providers } from './providers.js';
-import { SERVER, TOP_RULES } from './rules.js';
+import { ANCHOR_KEY, SERVER, TOP_RULES } from './rules.js';
 
 const SECTIONS = ['providers', 'mcp', 'agents', 'templates', 'modules', 'server', ...Object.keys(PARTS)];
 
@@ -23,9 +23,9 @@ export class Config {
 
   private constructor(document: Document) {
     if (!isObject(document.data)) throw document.mistake([], `it must hold keys, such as 'providers' and 'agents'.`);
-    document.checked([], () => checkKeys(document.data));
     this.document = document;
-    this.#declared = document.data;
+    this.#declared = Object.fromEntries(Object.entries(document.data).filter(([key]) => !ANCHOR_KEY.test(key)));
+    document.checked([], () => checkKeys(this.#declared));
     this.providers = new Providers(document, this.#declared.providers ?? {});
   }
 
@@ -52,9 +52,12 @@ export class Config {
   }
 
   get server(): ServeOptions {
-    const declared = this.document.expand(this.#declared.server ?? {}, ['server'], SERVER.schema);
-    if (this.document.checked(['server'], () => SERVER.test(declared))) return declared as ServeOptions;
-    throw this.document.mistake(['server'], `'server' must be followed by its options.`);
+    return this.#serverOptions(this.#declared.server ?? {});
+  }
+
+  /** A caller needs none of the server's other variables. */
+  get token(): string | undefined {
+    return this.#serverOptions({ token: Object(this.#declared.server).token }).token;
   }
 
   get hasModels(): boolean {
@@ -76,5 +79,11 @@ export class Config {
     return name === undefined
       ? undefined
       : this.providers.get(name, [wanted === undefined ? 'provider' : 'providers'], adjust);
+  }
+
+  #serverOptions(written: unknown): ServeOptions {
+    const declared = this.document.expand(written, ['server'], SERVER.schema);
+    if (this.document.checked(['server'], () => SERVER.test(declared))) return declared as ServeOptions;
+    throw this.document.mistake(['server'], `'server' must be followed by its options.`);
   }
 }

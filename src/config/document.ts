@@ -2,15 +2,14 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { closest } from 'fastest-levenshtein';
-import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from 'yaml';
+import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, type YAMLError } from 'yaml';
 import { asRookeryError, messageOf, RookeryError } from '../protocol/errors.js';
 import type { JsonSchema } from '../protocol/model.js';
 import { isObject } from '../protocol/options.js';
+import { blankFor, schemaAt, takesOnly, typed, withVariables } from './values.js';
 
 /** Keys, and places in lists, from the top of the file. */
 export type Path = readonly (string | number)[];
-
-const VARIABLE = /\$(\$?)\{(\w+)\}/g;
 
 /** A key and its value, or a place in a list and its item. */
 interface Child {
@@ -39,22 +38,11 @@ function find(node: unknown, name: string, parent: string): Child | undefined {
   return found[0];
 }
 
-function choicesOf(schema: JsonSchema | undefined): JsonSchema[] {
-  return isObject(schema) ? ((schema.anyOf as JsonSchema[] | undefined)?.flatMap(choicesOf) ?? [schema]) : [];
-}
-
-function schemaAt(schema: JsonSchema | undefined, name: string | number): JsonSchema | undefined {
-  const inner = ({ items, properties, additionalProperties }: JsonSchema) =>
-    typeof name === 'number' ? items : (Object(properties)[name] ?? additionalProperties);
-  return choicesOf(schema).map(inner).find(isObject);
-}
-
-/** A variable is text, unless it stands where only a number or a boolean may. */
-function typed(text: string, schema: JsonSchema | undefined): unknown {
-  const types = choicesOf(schema).map(({ type }) => type);
-  if (types.includes('string')) return text;
-  if (types.includes('boolean') && /^(true|false)$/.test(text)) return text === 'true';
-  return (types.includes('number') || types.includes('integer')) && /^\d+(\.\d+)?$/.test(text) ? Number(text) : text;
+/** The slips that people make most, which the parser's own names for them do not explain. */
+function adviceFor({ code, pos }: YAMLError, text: string): string {
+  if (code === 'TAG_RESOLVE_FAILED') return ` A variable is \${NAME}, and text that starts with ! needs quotes.`;
+  if (text.startsWith('${', pos[0] - 1)) return ` Inside { } or [ ], \${NAME} needs quotes.`;
+  return code === 'BLOCK_AS_IMPLICIT_KEY' ? ` Check the indent, and quote text that has ': ' in it.` : '';
 }
 
 /** A YAML file. Each mistake is reported with its line, and never with a value, which may be a secret. */
@@ -69,9 +57,12 @@ export class Document {
     this.#file = file;
     this.dir = dirname(resolve(file));
     const parsed = parseDocument(text, { lineCounter: this.#lines, prettyErrors: false, merge: true });
-    const [error] = parsed.errors;
-    if (error)
-      throw this.#mistakeAt(error.pos[0], `this is not valid YAML (${error.code.toLowerCase().replaceAll('_', ' ')}).`);
+    // An unknown tag is only a warning to the parser, which would take `!env KEY` for the text KEY.
+    const error = parsed.errors[0] ?? parsed.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+    if (error) {
+      const kind = error.code.toLowerCase().replaceAll('_', ' ');
+      throw this.#mistakeAt(error.pos[0], `this is not valid YAML (${kind}).${adviceFor(error, text)}`);
+    }
     this.#root = parsed.contents;
     this.data = this.checked([], () => parsed.toJS() ?? {});
   }
@@ -83,22 +74,20 @@ export class Document {
     return new Document(file, text);
   }
 
-  /**
-   * Fills in variables, after parsing, so that no value of one can change the file's structure. A key with nothing after
-   * it counts as not set.
-   */
+  /** Fills in variables, after parsing, so that no value of one can change the file's structure. */
   expand(value: unknown, path: Path, schema?: JsonSchema): unknown {
     const inner = (item: unknown, name: string | number) => this.expand(item, [...path, name], schemaAt(schema, name));
     if (Array.isArray(value)) return value.map(inner);
     if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item, key)]));
-    if (value === null) return choicesOf(schema).length > 0 ? undefined : null;
-    if (typeof value !== 'string' || !value.includes('${')) return value;
-    const filled = value.replace(VARIABLE, (whole, isEscaped, name) => {
-      const text = isEscaped ? whole.slice(1) : process.env[name];
-      if (!text) throw this.mistake(path, `the environment variable ${name} is not set.`);
-      return text;
-    });
-    return typed(filled, schema);
+    if (value === null) return blankFor(schema);
+    if (typeof value === 'string')
+      return typed(
+        this.checked(path, () => withVariables(value)),
+        schema,
+      );
+    // As it was typed: the number of `007` or `1.10` is not its text.
+    const node = takesOnly('string', schema) && isMap(this.#root) && this.#root.getIn(path, true);
+    return isScalar(node) ? node.source : value;
   }
 
   /** A path in the file starts from the file's folder, or with `~` from the user's. */

@@ -4,7 +4,7 @@ import { type OpenRpc, openRpcOf } from '../operations/open-rpc.js';
 import { about, either, is, nested, objectSchema, type Rule, rule } from '../protocol/options.js';
 import { agentRules } from './agents.js';
 import { PARTS, type Part } from './parts.js';
-import { MCP_SERVER, type NamedRules, PROVIDER, SERVER, TOP_RULES } from './rules.js';
+import { ANCHOR_KEY, MCP_SERVER, type NamedRules, PROVIDER, SERVER, TOP_RULES } from './rules.js';
 
 /** The documents that the build writes into the package. */
 
@@ -53,6 +53,11 @@ export async function configSchema(): Promise<JsonSchema> {
     server: about('For rookery serve.', SERVER),
     ...Object.fromEntries(parts.map(({ name, part }) => [name, either(part.declaration, NOTHING)])),
   };
-  const whole = { $schema: 'http://json-schema.org/draft-07/schema#', title: 'rookery.yaml', ...objectSchema(rules) };
+  const whole = {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: 'rookery.yaml',
+    ...objectSchema(rules),
+    patternProperties: { [ANCHOR_KEY.source]: {} },
+  };
   return JSON.parse(JSON.stringify(whole, allowVariables));
 }

@@ -1,5 +1,5 @@
-import { TIERS } from '../access/access.js';
 import { HTTP_SERVER_RULES, STDIO_RULES } from '../mcp/server.js';
+import { TIER } from '../operations/shapes.js';
 import { about, either, is, nested, type Rule, required } from '../protocol/options.js';
 import { ADDRESS_RULES, GUARD_RULES, isToken } from '../server/options.js';
 import { COMMON_RULES, SETTINGS_RULES } from '../supervisor/agent-options.js';
@@ -28,7 +28,6 @@ export const MCP_SERVER = either(
   nested('mcp', without(HTTP_SERVER_RULES, 'name')),
 );
 
-const TIER = is.oneOf(...TIERS);
 const GRANT = either(is.text, nested('trust', { path: required(is.text), mode: is.oneOf('read', 'write') }));
 
 const ACCESS = either(
@@ -46,7 +45,7 @@ const SHARED = {
   tools: about(`The names of modules' tools.`, is.arrayOf(is.text)),
 };
 
-export const SUBAGENT_RULES: NamedRules = {
+const SUBAGENT_RULES: NamedRules = {
   ...COMMON_RULES,
   ...SHARED,
   id: required(isAgentId),
@@ -63,7 +62,7 @@ export const AGENT_RULES: NamedRules = {
 export const SERVER = nested('server', {
   ...ADDRESS_RULES,
   ...GUARD_RULES,
-  token: about('The bearer token. Default: ROOKERY_TOKEN, or else a generated one.', isToken),
+  token: about('The bearer token, unless ROOKERY_TOKEN is set. Default: a generated one.', isToken),
 });
 
 export const LIMIT_RULES = without(
@@ -75,6 +74,9 @@ export const LIMIT_RULES = without(
   'resolveAgent',
   'allowMultiple',
 );
+
+/** A key at the top that only holds YAML anchors. */
+export const ANCHOR_KEY = /^x-/;
 
 /** The keys at the top that are not sections. */
 export const TOP_RULES: NamedRules = {

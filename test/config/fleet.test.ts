@@ -115,6 +115,31 @@ test(`a package's tools and operations reach the command line`, async () => {
   expect((await rookery('call', 'sky.get', '--json')).stdout).toBe('{"sky":"red"}\n');
 });
 
+test('values are read as they were meant', async () => {
+  const { mock, start } = await project({
+    'rookery.yaml': [
+      PROVIDER,
+      'maxActiveTurns: "4"',
+      'x-shared: &shared',
+      '  systemPrompt: ${GREETING:-Be kind.}',
+      'agents:',
+      '  a:',
+      '    <<: *shared',
+      '    model: 4.10',
+      '  b:',
+      '    systemPrompt: $$HOME',
+      '    actionDir: .',
+      '    allowTools:',
+      '    # - read_file',
+    ],
+  });
+  const runtime = await start();
+  expect(runtime.getAgent('a').describe()).toMatchObject({ systemPrompt: 'Be kind.', model: '4.10' });
+  expect(runtime.getAgent('b').describe().systemPrompt).toBe('$HOME');
+  await runtime.getAgent('b').run('Hi');
+  expect(mock.requests[0].body.tools).toBeUndefined();
+});
+
 const AGENT = ['agents:', '  a:', '    systemPrompt: Hi'];
 
 test.each([
@@ -139,6 +164,11 @@ test.each([
   ],
   [[...AGENT, '    search: true'], 'line 5: '],
   [[...AGENT, '    model: ${MISSING}'], 'line 5: the environment variable MISSING is not set'],
+  [[...AGENT, '    model: $MODEL'], 'line 5: a variable needs braces'],
+  [[...AGENT, '    model: ${env:MODEL}'], 'line 5: a variable is ${NAME} or'],
+  [[...AGENT, '    model: ${{ secrets.MODEL }}'], 'line 5: a variable is ${NAME} or'],
+  [[...AGENT, '    model: !env MODEL'], 'line 5: this is not valid YAML (tag resolve failed). A variable is'],
+  [['agents: { a: { model: ${MODEL} } }'], 'line 2: this is not valid YAML (unexpected token). Inside { }'],
   [['agents:', '  Big Name:'], "line 3: An agent's id is"],
   [['agents:', '  - systemPrompt: Hi'], "line 3: each item of 'agents' needs its 'id'"],
   [['agents: [a, a]'], "line 2: 'agents' has 'a' twice"],
