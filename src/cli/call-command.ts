@@ -4,7 +4,7 @@ import { printable } from '../protocol/printable.js';
 import { badUsage, printJsonFailure } from './exit.js';
 import type { FleetOptions } from './open-fleet.js';
 import { present } from './present.js';
-import { readAddress, readToken } from './server-files.js';
+import { forgetAddress, readAddress, readToken } from './server-files.js';
 
 export interface CallOptions extends FleetOptions {
   url?: string;
@@ -14,6 +14,7 @@ export interface CallOptions extends FleetOptions {
 
 /** These need the process to go on after they have answered. */
 const ONLY_ON_A_SERVER = ['turn.start', 'turn.steer', 'turn.cancel', 'approval.decide'];
+const RUN_A_MODEL = ['turn.run', 'turn.start'];
 
 async function paramsOf({ params = '{}' }: CallOptions): Promise<object> {
   try {
@@ -25,40 +26,49 @@ async function paramsOf({ params = '{}' }: CallOptions): Promise<object> {
   }
 }
 
-async function callServer(url: string, token: string | undefined, method: string, params: object): Promise<unknown> {
-  if (!token) throw badUsage(`Set ROOKERY_TOKEN to the token of ${url}.`);
-  return (await import('./remote-call.js')).remoteCall(url, token, method, params);
+/** The address of the server that has the workspace open. Only the lock tells whether it still runs. */
+async function serverOn(workspace: string | undefined): Promise<string | undefined> {
+  const address = workspace && readAddress(workspace);
+  if (!address) return undefined;
+  const { Runtime, Workspace } = await import('../index.js');
+  try {
+    await using _runtime = await Runtime.start({ workspace: Workspace.dir(workspace) });
+    forgetAddress(workspace);
+    return undefined;
+  } catch (error) {
+    if ((error as RookeryError).code === 'WORKSPACE_LOCKED') return address;
+    throw error;
+  }
 }
 
-/** The server of this workspace is called if it has one, since it holds the workspace's lock. */
-async function call(method: string, params: object, options: CallOptions): Promise<unknown> {
+/** The server that was named, or else the workspace's own, if it has one. */
+async function findServer(options: CallOptions): Promise<{ url: string; token: string | undefined } | undefined> {
   const givenToken = process.env.ROOKERY_TOKEN;
-  if (options.url && givenToken) return callServer(options.url, givenToken, method, params);
+  if (options.url && givenToken) return { url: options.url, token: givenToken };
 
-  const [{ Config }, { openFleet, workspaceOf }] = await Promise.all([
-    import('../config/config.js'),
-    import('./open-fleet.js'),
-  ]);
+  const [{ Config }, { workspaceOf }] = await Promise.all([import('../config/config.js'), import('./open-fleet.js')]);
   const config = await Config.read(options.config);
   const workspace = workspaceOf(config, options);
-  const address = workspace && readAddress(workspace);
-  const ownToken = (): string | undefined => givenToken || config.server.token || readToken(workspace);
-  if (options.url) {
-    // A token that the user did not name goes only to the server that it belongs to.
-    const isOwn =
-      address &&
-      URL.canParse(options.url) &&
-      new URL(options.url.replace('//localhost', '//127.0.0.1')).origin === address;
-    return callServer(options.url, isOwn ? ownToken() : undefined, method, params);
-  }
+  const address = await serverOn(workspace);
+  const url = options.url || address;
+  if (!url) return undefined;
+  // A token that the user did not name goes only to the server that it belongs to.
+  const isOwn = URL.canParse(url) && new URL(url.replace('//localhost', '//127.0.0.1')).origin === address;
+  return { url, token: url === address || isOwn ? givenToken || config.token || readToken(workspace) : undefined };
+}
 
-  const opened = await openFleet(options, { needsNoModel: method !== 'turn.run' }).catch((error: RookeryError) => {
-    if (error.code === 'WORKSPACE_LOCKED' && address) return address;
-    throw error;
-  });
-  if (typeof opened === 'string') return callServer(opened, ownToken(), method, params);
-  await using fleet = opened;
+async function call(method: string, params: object, options: CallOptions): Promise<unknown> {
+  const server = await findServer(options);
+  if (server) {
+    const { url, token } = server;
+    if (RUN_A_MODEL.includes(method) && (options.mock || options.baseUrl || options.model || options.provider))
+      throw badUsage(`This call goes to ${url}, which uses its own models. Leave out the flags that choose one.`);
+    if (!token) throw badUsage(`Set ROOKERY_TOKEN to the token of ${url}.`);
+    return (await import('./remote-call.js')).remoteCall(url, token, method, params);
+  }
   if (ONLY_ON_A_SERVER.includes(method)) throw badUsage(`${method} needs a running server. Name one with --url.`);
+  const { openFleet } = await import('./open-fleet.js');
+  await using fleet = await openFleet(options, { needsNoModel: !RUN_A_MODEL.includes(method) });
   return await (await import('./local-call.js')).localCall(fleet.runtime, method, params);
 }
 

@@ -6,6 +6,7 @@ import { Provider, RookeryError, Runtime } from '../index.js';
 import { type AgentFlags, agentOf } from './agent-flags.js';
 import { badUsage } from './exit.js';
 import { findProvider, type ModelOptions, NAME_A_MODEL } from './model-options.js';
+import { forgetAddress } from './server-files.js';
 
 export interface FleetOptions extends ModelOptions, AgentFlags {
   workspace?: string;
@@ -69,6 +70,7 @@ export async function openFleet(options: FleetOptions, manner: Manner = {}): Pro
       maxQueuedTurns = declared.maxQueuedTurns,
     } = options;
     const runtime = await Runtime.start({ ...declared, workers, maxActiveTurns, maxQueuedTurns });
+    if (workspace) forgetAddress(workspace);
     // It lies in a project, and holds transcripts and a token.
     if (workspace?.endsWith(DEFAULT_WORKSPACE)) writeFileSync(join(workspace, '.gitignore'), '*\n');
     return {

@@ -1,6 +1,7 @@
+import { is, optionChecker } from '../protocol/options.js';
 import { serve } from '../server/serve.js';
 import { type FleetOptions, openFleet } from './open-fleet.js';
-import { noteAddress, tokenFileOf } from './server-files.js';
+import { forgetAddress, noteAddress, tokenFileOf } from './server-files.js';
 import { askedToStop } from './signals.js';
 
 interface ServeFlags extends FleetOptions {
@@ -13,6 +14,7 @@ interface ServeFlags extends FleetOptions {
 
 /** `rookery serve`. */
 export async function serveCommand(flags: ServeFlags): Promise<void> {
+  optionChecker('serve', { '--drain-ms': is.delay(0) })({ '--drain-ms': flags.drainMs });
   await using fleet = await openFleet(flags, { isServer: true });
   const { runtime, config, workspace } = fleet;
   const declared = config.server;
@@ -27,12 +29,13 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
     token,
     tokenFile,
   });
-  using _address = workspace ? noteAddress(workspace, server.url) : undefined;
+  if (workspace) noteAddress(workspace, server.url);
   const asked = askedToStop(() => void runtime.close({ drainMs: 0 }));
   console.log(server.url);
   console.error(`Serving at ${server.url}, with ${token ? 'the token that you gave' : `the token in ${tokenFile}`}.`);
 
   await asked;
+  if (workspace) forgetAddress(workspace);
   console.error('Draining. Send the signal again to stop at once.');
   await runtime.close({ drainMs: flags.drainMs });
 }

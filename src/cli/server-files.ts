@@ -14,10 +14,13 @@ export function tokenFileOf(workspace: string | undefined): string {
   return join(workspace ?? stateDir(), 'token');
 }
 
-export function noteAddress(workspace: string, url: string): Disposable {
-  const file = join(workspace, ADDRESS_FILE);
-  writeFileSync(file, url);
-  return { [Symbol.dispose]: () => rmSync(file, { force: true }) };
+export function noteAddress(workspace: string, url: string): void {
+  writeFileSync(join(workspace, ADDRESS_FILE), url);
+}
+
+/** Only for whoever holds the workspace's lock. A server that was killed leaves its address, which others may now have. */
+export function forgetAddress(workspace: string): void {
+  rmSync(join(workspace, ADDRESS_FILE), { force: true });
 }
 
 function textOf(file: string): string | undefined {

@@ -1,4 +1,4 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startMock } from 'rookery/testing';
 import { expect, onTestFinished, test } from 'vitest';
@@ -107,4 +107,31 @@ test('every published operation is a subcommand, whose help has each parameter',
     ).toEqual([]);
     expect(stdout).toContain(`rookery ${name.replace('.', ' ')}`);
   }
+});
+
+test(`a call to a workspace's server needs none of that server's models or variables`, async () => {
+  const config = join(tempFolder(), 'rookery.yaml');
+  const variable = (name) => `"$\{${name}}"`;
+  const provider = `{ baseUrl: ${variable('MODEL_URL')}, model: m }`;
+  writeFileSync(config, `providers: { main: ${provider} }\nserver: { token: abc, port: ${variable('MY_PORT')} }`);
+  await using mock = await startMock({ script: ['Served.'] });
+  await startServeCommand(['--config', config], { env: { MODEL_URL: mock.baseUrl, MY_PORT: '0' } });
+  const run = (...more) => rookery(['turn', 'run', 'default', 'Hi', '--config', config, ...more]);
+  expect(await run()).toMatchObject({ status: 0, stdout: 'Served.\n' });
+  expect(await run('--mock')).toMatchObject({ status: 2, stderr: expect.stringContaining('its own models') });
+  expect(mock.requests.length).toBe(1);
+});
+
+test(`once a server has been killed, its agents are still there, and its address is not called`, async () => {
+  const { child, ended, rpc, workspace } = await startServing(gate());
+  await rpc('agent.create', { id: 'kept' });
+  child.kill('SIGKILL');
+  await ended;
+  expect((await rookery(['agent', 'get', 'kept', '--workspace', workspace])).status).toBe(0);
+  expect(existsSync(join(workspace, 'server-url'))).toBe(false);
+});
+
+test('a bad --drain-ms is refused at the start, and not at SIGTERM', async () => {
+  const refused = await rookery(['serve', '--mock', '--port', '0', '--workspace', tempFolder(), '--drain-ms=-1']);
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('--drain-ms') });
 });
