@@ -22,8 +22,10 @@ export function unsupportedIn(body: Fields): string | undefined {
 
 function toPart(part: Fields): TextPart | ImagePart {
   if (part?.type === 'text') return { type: 'text', text: part.text as string };
-  if (part?.type === 'image_url') return { ...(part.image_url as ImagePart), type: 'image' };
-  throw new Error('only text and image_url parts are supported');
+  if (part?.type !== 'image_url') throw new Error('only text and image_url parts are supported');
+  if (!isObject(part.image_url)) throw new Error(`an 'image_url' must be an object with a 'url'`);
+  const { url, detail } = part.image_url as unknown as ImagePart;
+  return detail ? { type: 'image', url, detail } : { type: 'image', url };
 }
 
 function contentOf({ content }: Fields): MessageInput {
@@ -47,8 +49,8 @@ function toMessage(message: Fields): AppendedMessage {
   if (role === 'user') return { role, content: contentOf(message) };
   if (role === 'tool') return { role, toolCallId: toolCallId as string, content: textOf(message) };
   if (role !== 'assistant') throw new Error(`a message's 'role' must be system, developer, user, assistant or tool`);
-  if (!Array.isArray(calls) || calls.length === 0) return { role, content: textOf(message) };
-  return { role, content: message.content ? textOf(message) : '', toolCalls: calls.map(toCall) };
+  const content = textOf({ content: message.content ?? message.refusal ?? '' });
+  return Array.isArray(calls) && calls.length > 0 ? { role, content, toolCalls: calls.map(toCall) } : { role, content };
 }
 
 const instructs = ({ role }: Fields): boolean => role === 'system' || role === 'developer';

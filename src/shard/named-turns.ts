@@ -7,8 +7,9 @@ import type { TurnOrder } from '../protocol/turn.js';
 /** A session's latest turns whose callers chose their ids, each with the number of its last record. Oldest first. */
 export type NamedTurns = ReadonlyMap<string, number>;
 
-export function digestOf({ content, output }: TurnOrder): string {
-  return hash('sha256', JSON.stringify([content, output?.schema]), 'base64url').slice(0, 16);
+/** A caller that sends the conversation itself may end two different ones with the same words. */
+export function digestOf({ content, output, history = [] }: TurnOrder): string {
+  return hash('sha256', JSON.stringify([content, output?.schema, ...history]), 'base64url').slice(0, 16);
 }
 
 /** Adds those of `records`, the first of which is number `from`. */

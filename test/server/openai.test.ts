@@ -177,3 +177,37 @@ test('a client that reads nothing until the end holds up no turn, and loses no t
     frames.map((frame) => JSON.parse(frame.slice(6)).choices[0].delta.content ?? '').join('') === pieces.join(''),
   ).toBe(true);
 });
+
+test('a key that comes again with another conversation is refused, though its last words are the same', async () => {
+  const { send, runtime } = await startServer();
+  runtime.agent({ id: 'a' });
+  const ask = async (question) => {
+    const messages = [
+      { role: 'user', content: 'Hi' },
+      { role: 'assistant', content: question },
+      { role: 'user', content: 'Yes.' },
+    ];
+    const body = JSON.stringify({ model: 'a', messages });
+    return (await send('/v1/chat/completions', { method: 'POST', body, headers: { 'idempotency-key': 'k' } })).status;
+  };
+  expect([await ask('Keep it?'), await ask('Keep it?'), await ask('Cancel it?')]).toEqual([200, 200, 409]);
+});
+
+test('nulls that clients send are taken, and what would be misread is refused', async () => {
+  const { send, runtime, mock } = await startServer();
+  runtime.agent({ id: 'a' });
+  const user = { role: 'user', content: 'Hi' };
+  const statusOf = async (fields, headers = {}) => {
+    const body = JSON.stringify({ model: 'a', messages: [user], ...fields });
+    return (await send('/v1/chat/completions', { method: 'POST', body, headers })).status;
+  };
+  const image = { type: 'image_url', image_url: { url: 'data:image/png;base64,AA', detail: null } };
+  const messages = [user, { role: 'assistant', content: null, refusal: 'No.' }, { role: 'user', content: [image] }];
+  expect(await statusOf({ messages, stream: null })).toBe(200);
+  expect(mock.requests[0].body.messages[1]).toEqual({ role: 'assistant', content: 'No.' });
+
+  expect(await statusOf({ stream: 'true' })).toBe(400);
+  expect(await statusOf({ response_format: { type: 'json_schema', schema: { type: 'array' } } })).toBe(400);
+  expect(await statusOf({}, { 'x-rookery-session': 'zoé' })).toBe(400);
+  expect(mock.requests.length).toBe(1);
+});

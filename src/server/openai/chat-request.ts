@@ -15,6 +15,8 @@ export interface ChatRequest {
 function outputOf(format: unknown): TurnOptions['output'] {
   const { type = 'text', json_schema } = Object(format);
   if (type === 'text') return undefined;
+  if (type === 'json_schema' && !isObject(json_schema))
+    throw new Error(`its 'response_format' needs 'json_schema: { name, schema }'`);
   if (type === 'json_object' || type === 'json_schema') return json_schema?.schema ?? { type: 'object' };
   throw new Error(`the type of its 'response_format' must be text, json_object or json_schema`);
 }
@@ -24,6 +26,9 @@ function toRequest(body: unknown, session: string | undefined, id: string | unde
   const unsupported = unsupportedIn(body);
   if (unsupported)
     throw new Error(`'${unsupported}' is not supported: an agent has its own tools, and gives one text reply`);
+  if (typeof (body.stream ?? false) !== 'boolean') throw new Error(`its 'stream' must be true or false`);
+  // Clients encode the rest in different ways, so one name would be several sessions.
+  if (/[^ -~]/.test(`${session}${id}`)) throw new Error('X-Rookery-Session and Idempotency-Key must be ASCII');
   const { instructions, history, message } = readMessages(body.messages);
   const stop = body.stop ?? undefined;
   const options = {
