@@ -20,6 +20,8 @@ export class Roster {
   readonly #stored: StoredSpecs;
   /** Those of the registered agents that came from here and not from the host, each with its template's name. */
   readonly #own = new Map<string, string | undefined>();
+  /** The host's agents that callers removed. Their jobs, channels and peers must not reach an agent of a caller's. */
+  readonly #reserved = new Set<string>();
   /** The last change of each agent that has one under way. These never reject. */
   readonly #changes = new Map<string, Promise<void>>();
   #following: Promise<void> | undefined;
@@ -61,7 +63,7 @@ export class Roster {
   async find(id: string): Promise<Agent> {
     const change = this.#changes.get(id);
     if (change) await change;
-    return this.#runtime.getAgent(id) ?? this.#runtime.loadAgent(id);
+    return this.#runtime.getAgent(id) ?? this.#load(id);
   }
 
   create(id: string, spec: AgentSpec): Promise<Agent> {
@@ -72,6 +74,8 @@ export class Roster {
       });
       if (this.#runtime.getAgent(id))
         throw new RookeryError('DUPLICATE_ID', `There is already an agent '${id}'. Choose another id.`);
+      if (this.#reserved.has(id))
+        throw new RookeryError('DUPLICATE_ID', `The id '${id}' is the operator's. Choose another.`);
       return this.#commit('agent.create', id, spec, undefined);
     });
   }
@@ -80,13 +84,14 @@ export class Roster {
     return this.#inOrder(id, async () => {
       const before = this.#isHosts(id) ? undefined : await this.#stored.read(id);
       if (before) return this.#commit('agent.update', id, { ...before, ...choices }, before);
-      await this.#runtime.loadAgent(id);
+      await this.#load(id);
       throw invalidOption('agent.update', `agent '${id}' is the operator's, so only the operator can change it.`);
     });
   }
 
   remove(id: string, purge: boolean): Promise<boolean> {
     return this.#inOrder(id, async () => {
+      if (this.#isHosts(id)) this.#reserved.add(id);
       const wasStored = await this.forget(id);
       return (await this.#runtime.removeAgent(id, { purge })) || wasStored;
     });
@@ -94,6 +99,17 @@ export class Roster {
 
   forget(id: string): Promise<boolean> {
     return this.#stored.delete(id);
+  }
+
+  /** The runtime's own message speaks of `resolveAgent`, which a caller knows nothing of. */
+  #load(id: string): Promise<Agent> {
+    return this.#runtime.loadAgent(id).catch((error: RookeryError) => {
+      if (error.code !== 'AGENT_NOT_FOUND') throw error;
+      throw new RookeryError(
+        error.code,
+        `There is no agent '${id}'. agent.list lists them, and agent.create makes one.`,
+      );
+    });
   }
 
   /** The runtime checks the settings, so it gets them first, and gives them back if they cannot be stored. */

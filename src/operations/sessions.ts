@@ -11,8 +11,8 @@ interface Place {
 
 const MESSAGES = required(about(`Each has a 'role' (user, assistant or tool) and 'content'.`, is.arrayOf(is.object)));
 
+/** Like the operations on turns, each awaits its agent and nothing else first, so calls reach a mailbox in their order. */
 export function sessionOperations(roster: () => Roster): Operation[] {
-  const sessionsOf = async (agent: string) => (await roster().find(agent)).sessions;
   return [
     operation({
       name: 'session.list',
@@ -21,7 +21,7 @@ export function sessionOperations(roster: () => Roster): Operation[] {
       input: schemaOf<Paging & { agent: string }>('session.list', { agent: AGENT, ...PAGING }),
       output: objectSchema({ sessions: listOf(SESSION_INFO), next: NEXT }),
       async handle({ agent, ...paging }) {
-        const sessions = await sessionsOf(agent);
+        const { sessions } = await roster().find(agent);
         const { items, next } = await pageOf(paging, (page) => sessions.list(page));
         return { sessions: items, next };
       },
@@ -37,7 +37,8 @@ export function sessionOperations(roster: () => Roster): Operation[] {
       }),
       output: objectSchema({ messages: MESSAGES, total: about('How many the session has.', count) }),
       async handle({ agent, session, last = Infinity }) {
-        const messages = await (await sessionsOf(agent)).messages(session);
+        const { sessions } = await roster().find(agent);
+        const messages = await sessions.messages(session);
         return { messages: messages.slice(-last), total: messages.length };
       },
     }),
@@ -52,7 +53,8 @@ export function sessionOperations(roster: () => Roster): Operation[] {
       }),
       output: objectSchema({ appended: count }),
       async handle({ agent, session, messages }) {
-        await (await sessionsOf(agent)).append(session, messages);
+        const { sessions } = await roster().find(agent);
+        await sessions.append(session, messages);
         return { appended: messages.length };
       },
     }),
@@ -62,7 +64,10 @@ export function sessionOperations(roster: () => Roster): Operation[] {
       effect: 'write',
       input: schemaOf<Place>('session.delete', { agent: AGENT, session: SESSION }),
       output: objectSchema({ deleted: about('Whether there was such a session.', yesOrNo) }),
-      handle: async ({ agent, session }) => ({ deleted: await (await sessionsOf(agent)).delete(session) }),
+      async handle({ agent, session }) {
+        const { sessions } = await roster().find(agent);
+        return { deleted: await sessions.delete(session) };
+      },
     }),
   ];
 }

@@ -1,19 +1,12 @@
-import {
-  type Agent,
-  type MessageInput,
-  type Operation,
-  operation,
-  type Tier,
-  type Turn,
-  type TurnOptions,
-} from '../index.js';
+import { type Agent, type MessageInput, type Operation, operation, type Tier, type TurnOptions } from '../index.js';
 import { about, is, objectSchema, type Rules, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
-import { ignore } from '../supervisor/deferred.js';
+import { isSessionId } from '../supervisor/ids.js';
 import { TURN_RULES } from '../supervisor/turn-options.js';
 import { atMost, narrowed } from './agent-spec.js';
 import type { Roster } from './roster.js';
 import { AGENT, MESSAGE, OUTCOME, TIER, TURN, text, yesOrNo } from './shapes.js';
+import { StartedTurns } from './started-turns.js';
 
 /** The options that a caller may pass on as they are. Each can only narrow what the agent may do. */
 const PASSED_ON = {
@@ -65,7 +58,7 @@ function optionsFor(where: string, agent: Agent, params: TurnParams): TurnOption
 }
 
 export function turnOperations(roster: () => Roster): Operation[] {
-  const started = new Map<string, Turn>();
+  const started = new StartedTurns();
   return [
     operation({
       name: 'turn.run',
@@ -91,11 +84,7 @@ export function turnOperations(roster: () => Roster): Operation[] {
       async handle(params) {
         const agent = await roster().find(params.agent);
         const turn = agent.turn(params.message, optionsFor('turn.start', agent, params));
-        const key = `${agent.id}/${turn.id}`;
-        if (!started.has(key)) {
-          started.set(key, turn);
-          void turn.outcome.catch(ignore).then(() => started.delete(key));
-        }
+        started.add(agent.id, turn);
         return { turnId: turn.id, sessionId: turn.sessionId };
       },
     }),
@@ -103,17 +92,21 @@ export function turnOperations(roster: () => Roster): Operation[] {
       name: 'turn.steer',
       description: 'Add a message to a turn that turn.start began. The model sees it at its next step.',
       effect: 'write',
-      input: schemaOf<{ agent: string; turnId: string; text: string }>('turn.steer', {
+      input: schemaOf<{ agent: string; turnId: string; text: string; session?: string }>('turn.steer', {
         agent: AGENT,
         turnId: TURN,
         text: required(about('The message.', is.text)),
+        session: about('Its session, if turns of others have the same idempotency key.', isSessionId),
       }),
       output: objectSchema({ steered: about('False if it came too late, or there is no such turn.', yesOrNo) }),
-      handle: ({ agent, turnId, text }) => ({ steered: started.get(`${agent}/${turnId}`)?.steer(text) ?? false }),
+      async handle({ agent, turnId, text, session }) {
+        const { id } = await roster().find(agent);
+        return { steered: started.find(id, turnId, session)?.steer(text) ?? false };
+      },
     }),
     operation({
       name: 'turn.cancel',
-      description: 'Cancel a turn that waits or runs.',
+      description: `Cancel a turn that waits or runs, in each of the agent's sessions that has one of that id.`,
       effect: 'write',
       input: schemaOf<{ agent: string; turnId: string }>('turn.cancel', { agent: AGENT, turnId: TURN }),
       output: objectSchema({ cancelled: about('Whether there was such a turn.', yesOrNo) }),

@@ -36,7 +36,7 @@ export class App {
     this.#open('GET', '/schema', ({ reply }) => reply.json(200, openRpcOf(runtime.operations.values())));
     this.#guarded('POST', '/rpc', rpcRoute);
     this.#guarded('GET', '/events', (exchange) => this.#feed.subscribe(exchange));
-    this.#guarded('GET', '/metrics', () => this.#metrics.respond());
+    this.#guarded('GET', '/metrics', (exchange) => this.#metrics.respond(exchange));
     this.#guarded('POST', '/v1/chat/completions', chatRoute);
     this.#guarded('GET', '/v1/models', modelsRoute);
     this.#guarded('GET', '/v1/models/:id', modelRoute);

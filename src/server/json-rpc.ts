@@ -36,8 +36,23 @@ export function rejection(id: Id | undefined, code: number, message: string): Rp
   return { jsonrpc: '2.0', id, error: { code, message } };
 }
 
+function failed(id: Id | undefined, thrown: unknown): RpcResponse {
+  const { message, ...data } = failureOf(thrown);
+  return { jsonrpc: '2.0', id, error: { code: STANDARD_CODES[data.code] ?? SERVER_ERROR, message, data } };
+}
+
+/** A module's result that JSON cannot hold fails its own call, and no other. */
+export function encode(response: RpcResponse): string {
+  try {
+    return JSON.stringify(response);
+  } catch (thrown) {
+    return JSON.stringify(failed(response.id, thrown));
+  }
+}
+
+/** A larger number was rounded when it was parsed, and would come back as the id of another request. */
 function isId(id: unknown): id is Id {
-  return id === null || typeof id === 'string' || typeof id === 'number';
+  return id === null || typeof id === 'string' || (typeof id === 'number' && Math.abs(id) <= Number.MAX_SAFE_INTEGER);
 }
 
 function flawIn({ jsonrpc, method, params, id }: Record<string, unknown>): string | undefined {
@@ -45,7 +60,7 @@ function flawIn({ jsonrpc, method, params, id }: Record<string, unknown>): strin
   if (typeof method !== 'string') return `'method' must be a string.`;
   if (params !== undefined && (typeof params !== 'object' || params === null))
     return `'params' must be an object or an array.`;
-  return id === undefined || isId(id) ? undefined : `'id' must be a string, a number or null.`;
+  return id === undefined || isId(id) ? undefined : `'id' must be a string, a number below 2^53, or null.`;
 }
 
 function byName(operation: Operation, params: unknown): unknown {
@@ -75,7 +90,6 @@ export async function answer(request: unknown, call: OperationCall): Promise<Rpc
   try {
     return { jsonrpc: '2.0', id, result: await operation.call(byName(operation, params), call) };
   } catch (thrown) {
-    const { message, ...data } = failureOf(thrown);
-    return { jsonrpc: '2.0', id, error: { code: STANDARD_CODES[data.code] ?? SERVER_ERROR, message, data } };
+    return failed(id, thrown);
   }
 }

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Runtime, Stats, TurnEnded } from '../index.js';
+import type { Exchange } from './exchange.js';
 
 type Reading = [name: string, help: string, read: (stats: Stats) => number];
 
@@ -63,8 +64,8 @@ export class Metrics {
     runtime.events.on('turn-ended', this.#observe);
   }
 
-  async respond(): Promise<Response> {
-    return new Response(await this.#registry.metrics(), { headers: { 'content-type': this.#registry.contentType } });
+  async respond({ reply }: Exchange): Promise<Response> {
+    return reply.text(200, await this.#registry.metrics(), { 'content-type': this.#registry.contentType });
   }
 
   close(): void {

@@ -15,6 +15,7 @@ export class ProgressStream<Event extends object> {
   readonly #opener = setTimeout(() => this.#open().write(SSE_KEEP_ALIVE), KEEP_ALIVE_MS);
   #stream: SseStream | undefined;
   #held: Event[] = [];
+  #hasEnded = false;
 
   constructor(reply: Reply, toFrame: (event: Event) => string) {
     this.#reply = reply;
@@ -26,6 +27,7 @@ export class ProgressStream<Event extends object> {
   }
 
   push(event: Event): void {
+    if (this.#hasEnded) return;
     const stream = this.#open();
     if (stream.backlog === 0 && this.#held.length === 0) stream.write(this.#toFrame(event));
     else if (!mergeDelta(this.#held.at(-1) as never, event as never)) this.#held.push({ ...event });
@@ -33,6 +35,7 @@ export class ProgressStream<Event extends object> {
 
   /** Ends with `frames`. If nothing has been sent yet, `instead` gives the whole response. */
   end(frames: () => string, instead?: () => Response): void {
+    this.#hasEnded = true;
     clearTimeout(this.#opener);
     if (instead && !this.#stream) this.#response.resolve(instead());
     else this.#open().end(this.#takeHeld() + frames());

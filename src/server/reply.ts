@@ -23,6 +23,8 @@ export interface BodyEvents {
 /** The way back to one client. */
 export interface Reply {
   json(status: number, value: unknown, headers?: Record<string, string>): Response;
+  /** It is JSON, unless `headers` give another type. */
+  text(status: number, text: string, headers?: Record<string, string>): Response;
   empty(status: number, headers?: Record<string, string>): Response;
   stream(events: BodyEvents): Body;
 }
@@ -38,7 +40,10 @@ class SocketReply implements Reply {
   }
 
   json(status: number, value: unknown, headers?: Record<string, string>): Response {
-    const text = JSON.stringify(value);
+    return this.text(status, JSON.stringify(value), headers);
+  }
+
+  text(status: number, text: string, headers?: Record<string, string>): Response {
     const length = Buffer.byteLength(text);
     this.#outgoing
       .writeHead(status, { ...JSON_HEADERS, 'content-length': length, ...this.#headers, ...headers })
@@ -76,7 +81,11 @@ class WebReply implements Reply {
   }
 
   json(status: number, value: unknown, headers?: Record<string, string>): Response {
-    return new Response(JSON.stringify(value), { status, headers: { ...JSON_HEADERS, ...this.#headers, ...headers } });
+    return this.text(status, JSON.stringify(value), headers);
+  }
+
+  text(status: number, text: string, headers?: Record<string, string>): Response {
+    return new Response(text, { status, headers: { ...JSON_HEADERS, ...this.#headers, ...headers } });
   }
 
   empty(status: number, headers?: Record<string, string>): Response {

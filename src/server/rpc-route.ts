@@ -2,8 +2,9 @@ import type { OperationCall } from '../index.js';
 import { messageOf } from '../protocol/errors.js';
 import { isObject } from '../protocol/options.js';
 import { sseFrame } from '../protocol/sse.js';
+import { warn } from '../supervisor/event-bus.js';
 import { type Exchange, isFull, RETRY_SOON } from './exchange.js';
-import { answer, INVALID_REQUEST, PARSE_ERROR, type RpcResponse, rejection } from './json-rpc.js';
+import { answer, encode, INVALID_REQUEST, PARSE_ERROR, type RpcResponse, rejection } from './json-rpc.js';
 import { ProgressStream } from './progress-stream.js';
 
 const MAX_BATCH = 1000;
@@ -30,21 +31,29 @@ function send({ reply }: Exchange, responses: RpcResponse[], isBatch: boolean): 
   const [status, headers] = isRefused ? [429, RETRY_SOON] : [200, undefined];
   const due = responses.filter(({ id }) => id !== undefined);
   if (due.length === 0) return reply.empty(isRefused ? status : 204, headers);
-  return reply.json(status, isBatch ? due : due[0], headers);
+  const text = due.map(encode).join();
+  return reply.text(status, isBatch ? `[${text}]` : text, headers);
+}
+
+/** It may be made when the socket drains, where a throw would end the process. */
+function progressFrame(id: unknown, event: object): string {
+  try {
+    return sseFrame({ jsonrpc: '2.0', method: 'progress', params: { id, event } });
+  } catch (thrown) {
+    warn(`An operation's progress is not JSON`, thrown);
+    return '';
+  }
 }
 
 function stream(exchange: Exchange, message: Record<string, unknown>): Promise<Response> {
-  const { id } = message;
-  const progress = new ProgressStream(exchange.reply, (event) =>
-    sseFrame({ jsonrpc: '2.0', method: 'progress', params: { id, event } }),
-  );
+  const progress = new ProgressStream(exchange.reply, (event) => progressFrame(message.id, event));
   // The outcome that a turn's last event holds is the result.
   const onProgress = (event: object): void => {
     if ((event as { type?: string }).type !== 'done') progress.push(event);
   };
   void answer(message, callFor(exchange, message, onProgress)).then((response) =>
     progress.end(
-      () => sseFrame(response),
+      () => `data: ${encode(response)}\n\n`,
       () => send(exchange, [response], false),
     ),
   );

@@ -7,6 +7,7 @@ import { endsWithin } from '../protocol/ends-within.js';
 import { messageOf } from '../protocol/errors.js';
 import { invalidOption, is, optionChecker } from '../protocol/options.js';
 import { deferred } from '../supervisor/deferred.js';
+import { warn } from '../supervisor/event-bus.js';
 import { App, useAsModule } from './app.js';
 import { ADDRESS_RULES, GUARD_RULES, isToken, type ServeOptions } from './options.js';
 import { OUTGOING } from './reply.js';
@@ -61,6 +62,8 @@ class Listener {
     } catch (thrown) {
       throw invalidOption('serve', `cannot listen on that 'port' and 'host': ${messageOf(thrown)}.`);
     }
+    // With no listener, a failure to accept one connection would end the process.
+    this.#http.on('error', (error) => warn('The server could not accept a connection', error));
     const { address, port: bound } = this.#http.address() as AddressInfo;
     const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[address] ?? address;
     return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${bound}`;

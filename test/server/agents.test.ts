@@ -119,3 +119,11 @@ test('replicas on one store see what each other made, changed and removed', asyn
   await one.rpc('agent.remove', { id: 'a' });
   await expect.poll(promptOnTwo, { timeout: 10_000 }).toBe('AGENT_NOT_FOUND');
 });
+
+test(`removing one of the host's agents does not free its id for a caller`, async () => {
+  const { rpc, runtime } = await startServer();
+  runtime.agent({ id: 'boss' });
+  expect(await rpc('agent.remove', { id: 'boss' })).toEqual({ removed: true });
+  expect((await failure(rpc('agent.create', { id: 'boss' }))).code).toBe('DUPLICATE_ID');
+  expect((await failure(rpc('agent.get', { id: 'boss' }))).message).toContain('agent.list');
+});

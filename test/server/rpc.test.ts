@@ -15,6 +15,7 @@ describe('JSON-RPC 2.0', () => {
     [{ jsonrpc: '2.0', method: 1, params: 'bar' }, null, -32600],
     [{ jsonrpc: '1.0', id: 4, method: 'stats.get' }, 4, -32600],
     [request({}, 'stats.get'), null, -32600],
+    ['{"jsonrpc": "2.0", "id": 9007199254740993, "method": "stats.get"}', null, -32600],
     [request(1, 'stats.get', 'text'), 1, -32600],
     [request('a', 'agent.lst'), 'a', -32601],
     [request(null, 'toString'), null, -32601],
@@ -175,4 +176,56 @@ test('a caller that accepts an event stream gets progress, and then the response
   expect(messages.pop()).toMatchObject({ id: 9, result: { reply: 'one\n\ndata: two' } });
   expect(messages.map(({ params }) => params.event.text).join('')).toBe('one\n\ndata: two');
   expect(messages[0]).toMatchObject({ method: 'progress', params: { id: 9 } });
+});
+
+test(`a batch's writes to one session happen in its order`, async () => {
+  const { post, rpc, runtime } = await startServer();
+  await runtime.agent({ id: 'a' }).run('old', { session: 's' });
+  const place = { agent: 'a', session: 's' };
+  await post([
+    request(1, 'session.delete', place),
+    request(2, 'session.append', { ...place, messages: [{ role: 'user', content: 'note' }] }),
+    request(3, 'turn.run', { ...place, message: 'new' }),
+  ]);
+  expect((await rpc('session.messages', place)).messages.map(({ content }) => content)).toEqual([
+    'note',
+    'new',
+    're: new',
+  ]);
+});
+
+test('steering reaches one session, when several have a turn with the same key', async () => {
+  const held = gate();
+  const { post, rpc, runtime } = await startServer({ script: holding(held) });
+  const { sessions } = runtime.agent({ id: 'a' });
+  const start = (session) =>
+    request(session, 'turn.start', { agent: 'a', message: 'hold', session, idempotencyKey: '1' });
+  const steer = { agent: 'a', turnId: '1', text: 'for bob' };
+  const batch = await post([start('ann'), start('bob'), request(3, 'turn.steer', { ...steer, session: 'bob' })]);
+  expect((await batch.json())[2].result).toEqual({ steered: true });
+  expect((await failure(rpc('turn.steer', steer))).message).toContain(`Give 'session'`);
+  held.open();
+  await runtime.idle();
+  expect(JSON.stringify(await sessions.messages('bob'))).toContain('for bob');
+  expect(JSON.stringify(await sessions.messages('ann'))).not.toContain('for bob');
+});
+
+test('a result or progress that JSON cannot hold, or progress that comes late, harms no other call', async () => {
+  let report = (_event) => {};
+  const handle = ({ isEarly }, { onProgress }) => {
+    report = onProgress;
+    if (isEarly) onProgress({ rows: 1n });
+    return { rows: 1n };
+  };
+  const count = operation({ name: 'x.count', description: 'Counts.', effect: 'read', input: {}, output: {}, handle });
+  const { post } = await startServer({ modules: [{ name: 'x', operations: [count] }] });
+  const failed = { id: 1, error: { code: -32603 } };
+  const batch = await post([request(1, 'x.count'), request(2, 'agent.list')]);
+  expect(await batch.json()).toMatchObject([failed, { id: 2, result: { total: 0 } }]);
+
+  const headers = { accept: 'text/event-stream' };
+  const streamed = await post(request(1, 'x.count', { isEarly: true }), { headers });
+  expect(await collect(eventsOf(streamed.body))).toMatchObject([{ data: failed }]);
+  expect(await (await post(request(1, 'x.count'), { headers })).json()).toMatchObject(failed);
+  expect(() => report({ late: true })).not.toThrow();
 });

@@ -58,7 +58,7 @@ export function mcpServerFor(runtime: Runtime, exposure: Exposure): Server {
   server.setRequestHandler(ListToolsRequestSchema, async ({ params }, { signal }) => {
     const page = await list.call({ after: params?.cursor, limit: AGENTS_A_PAGE }, { runtime, signal });
     const { agents, next } = page as { agents: { id: string }[]; next?: string };
-    const tools = agents.flatMap(({ id }) => runtime.getAgent(id) ?? []).map((agent) => agentTool(agent, run));
+    const tools = agents.flatMap(({ id }) => runtime.getAgent(id) ?? []).map(agentTool);
     return { tools: params?.cursor ? tools : [...tools, ...offered.map(operationTool)], nextCursor: next };
   });
 

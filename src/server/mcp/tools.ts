@@ -1,9 +1,13 @@
 import type { Tool } from '@modelcontextprotocol/sdk/types.js';
-import type { Agent, JsonSchema, Operation } from '../../index.js';
+import type { Agent, Operation } from '../../index.js';
 
 export const ASK = 'ask_';
-/** The parameters of `turn.run` that an agent's tool has. */
-export const ASK_PARAMETERS = ['message', 'session'];
+/** The parameters of `turn.run` that an agent's tool has. Many clients take only the simplest schemas. */
+const ASK_PROPERTIES = {
+  message: { type: 'string', description: 'What to say to the agent.' },
+  session: { type: 'string', description: 'The conversation to continue. Default: a new one.' },
+};
+export const ASK_PARAMETERS = Object.keys(ASK_PROPERTIES);
 const LONGEST_DESCRIPTION = 300;
 
 export function toolNameOf({ name }: Operation): string {
@@ -19,21 +23,16 @@ export function operationTool(operation: Operation): Tool {
   };
 }
 
-/** `turn.run`, for one agent. Many clients take only the simplest schemas, so each parameter is a string. */
-export function agentTool(agent: Agent, run: Operation): Tool {
+/** `turn.run`, for one agent. */
+export function agentTool(agent: Agent): Tool {
   const { id, systemPrompt, access } = agent.describe();
   const about = systemPrompt ? ` It is told: ${systemPrompt.slice(0, LONGEST_DESCRIPTION).toWellFormed()}` : '';
-  const described = run.input.properties as Record<string, JsonSchema>;
-  const properties = ASK_PARAMETERS.map((name) => [
-    name,
-    { type: 'string', description: described[name]?.description },
-  ]);
   return {
     name: ASK + id,
     description: `Sends a message to the agent '${id}', and gives its reply.${about}`,
     inputSchema: {
       type: 'object',
-      properties: Object.fromEntries(properties),
+      properties: ASK_PROPERTIES,
       required: ['message'],
       additionalProperties: false,
     },
