@@ -190,7 +190,9 @@ test(`the published schema takes the manual's examples, and refuses mistakes`, (
     ...readFileSync(`docs/${page}.md`, 'utf8').matchAll(/```yaml\n(.*?)```/gs),
   ]);
   expect(examples.length).toBeGreaterThan(5);
-  for (const [, text] of examples) expect(validator.validate(parse(text)).errors, text).toEqual([]);
+  // One example is SearXNG's own file.
+  const own = examples.filter(([, text]) => !text.includes('formats:'));
+  for (const [, text] of own) expect(validator.validate(parse(text)).errors, text).toEqual([]);
   for (const text of [
     'agnets: {}',
     'agents: { a: { access: ful } }',
