@@ -84,7 +84,7 @@ export class Runner {
     const rows = this.#journal.pending(this.#total);
     const length = Math.min(concurrency, this.#remaining);
     await Promise.all(Array.from({ length }, () => this.#guard(this.#work(venue, rows))));
-    this.#outage = this.#obstacle = undefined;
+    if (this.#remaining === 0) this.#outage = this.#obstacle = undefined;
     ended.abort();
     await reporting;
     signal?.removeEventListener('abort', interrupt);

@@ -134,7 +134,9 @@ test('with no nodes it says so and waits, Ctrl-C takes its rows back, and a fail
   await until(() => interrupted.output.stderr.includes('has no nodes alive'));
   expect(await openTurns(site)).toBe(5);
   interrupted.child.kill('SIGINT');
-  expect((await interrupted.ended).stderr).toContain('0 ok, 0 failed, 5 left');
+  const { stderr } = await interrupted.ended;
+  expect(stderr).toContain('0 ok, 0 failed, 5 left');
+  expect(stderr).not.toContain('No longer paused');
   expect(await openTurns(site)).toBe(0);
   expect((await site.run(numbered(5), { maxPauseMs: 300 })).stoppedBy.message).toContain('has no nodes alive');
 
