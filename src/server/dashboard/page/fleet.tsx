@@ -20,7 +20,7 @@ function totalsOf({ completedTurns, failedTurns, usage }: FleetStats): string {
 
 export function Fleet({ onSignOut }: { onSignOut(): void }) {
   const stats = useLive('stats.get', {});
-  const trouble = stats.isUnreachable ? 'Disconnected. Retrying…' : stats.refusal;
+  const trouble = stats.isUnreachable ? 'Disconnected' : stats.refusal;
   const [history, setHistory] = useState<Sample[]>([]);
   const [place, setPlace] = useState<Place>();
   useLayoutEffect(() => setHistory((before) => withSample(before, trouble ? undefined : stats.value)), [stats]);
