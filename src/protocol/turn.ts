@@ -64,7 +64,7 @@ export function mergeDelta(last: { type: string } | undefined, event: { type: st
   return true;
 }
 
-function isDelta(event: { type: string }): event is Extract<StepEvent, { text: string }> {
+export function isDelta(event: { type: string }): event is Extract<StepEvent, { text: string }> {
   return event.type === 'text' || event.type === 'reasoning';
 }
 

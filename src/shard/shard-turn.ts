@@ -3,7 +3,7 @@ import { Cancellation } from '../protocol/cancellation.js';
 import { asRookeryError, fromErrorData, toErrorData } from '../protocol/errors.js';
 import type { Carried, ProviderDefinition, Questions, Topic } from '../protocol/link.js';
 import type { ReplySink } from '../protocol/model.js';
-import { mergeDelta, type Progress, type ShardEvent, type TurnOrder, type TurnReport } from '../protocol/turn.js';
+import { isDelta, mergeDelta, type Progress, type ShardEvent, type TurnOrder, type TurnReport } from '../protocol/turn.js';
 import { noUsage } from '../protocol/usage.js';
 import type { OfferedTools, ReadyProvider, TurnContext } from '../turn/context.js';
 import { report, runTurn } from '../turn/loop.js';
@@ -81,7 +81,10 @@ export class ShardTurn implements TurnContext {
     if (!this.order.streamed) return;
     const { outbox } = this.#link;
     if (this.#lastEventBatch === outbox.batchesSent && mergeDelta(this.#lastEvent, event)) return;
-    outbox.send({ type: 'event', turn: this.#key, event });
+    const message = { type: 'event', turn: this.#key, event } as const;
+    // The first words of a reply are waited for, and the rest only follow.
+    if (isDelta(event) && event.type === this.#lastEvent?.type) outbox.sendUnhurried(message);
+    else outbox.send(message);
     this.#lastEvent = event;
     this.#lastEventBatch = outbox.batchesSent;
   }
