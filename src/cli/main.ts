@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { EXIT, reportFailure } from './exit.js';
 import { agentFlags, modelFlags, number, withFlags, withFleetOptions } from './flags.js';
 import { withLoadFlags } from './load-flags.js';
 import { addOperationCommands, callFlags } from './operation-commands.js';
@@ -120,14 +119,17 @@ program
 
 addOperationCommands(program.commandsGroup('Operations:'));
 
+async function fail(thrown: unknown): Promise<void> {
+  const { EXIT, reportFailure } = await import('./exit.js');
+  process.exitCode = thrown instanceof CommanderError ? EXIT.badUsage : reportFailure(thrown);
+}
+
 // EPIPE means that the reader has all it wants, as after `| head`. The command still ends in good order.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') process.exitCode = reportFailure(error);
-});
+process.stdout.on('error', (error: NodeJS.ErrnoException) => error.code !== 'EPIPE' && fail(error));
 
 try {
   await program.parseAsync();
 } catch (thrown) {
-  if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? EXIT.success : EXIT.badUsage;
-  else process.exitCode = reportFailure(thrown);
+  // Help, and the version, end this way too.
+  if (!(thrown instanceof CommanderError && thrown.exitCode === 0)) await fail(thrown);
 }

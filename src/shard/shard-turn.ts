@@ -3,7 +3,14 @@ import { Cancellation } from '../protocol/cancellation.js';
 import { asRookeryError, fromErrorData, toErrorData } from '../protocol/errors.js';
 import type { Carried, ProviderDefinition, Questions, Topic } from '../protocol/link.js';
 import type { ReplySink } from '../protocol/model.js';
-import { isDelta, mergeDelta, type Progress, type ShardEvent, type TurnOrder, type TurnReport } from '../protocol/turn.js';
+import {
+  isDelta,
+  mergeDelta,
+  type Progress,
+  type ShardEvent,
+  type TurnOrder,
+  type TurnReport,
+} from '../protocol/turn.js';
 import { noUsage } from '../protocol/usage.js';
 import type { OfferedTools, ReadyProvider, TurnContext } from '../turn/context.js';
 import { report, runTurn } from '../turn/loop.js';
