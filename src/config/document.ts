@@ -42,7 +42,9 @@ function find(node: unknown, name: string, parent: string): Child | undefined {
 function adviceFor({ code, pos }: YAMLError, text: string): string {
   if (code === 'TAG_RESOLVE_FAILED') return ` A variable is \${NAME}, and text that starts with ! needs quotes.`;
   if (text.startsWith('${', pos[0] - 1)) return ` Inside { } or [ ], \${NAME} needs quotes.`;
-  return code === 'BLOCK_AS_IMPLICIT_KEY' ? ` Check the indent, and quote text that has ': ' in it.` : '';
+  return code.endsWith('IMPLICIT_KEY')
+    ? ` Check the indent and the plain space after each key, and quote text with ': '.`
+    : '';
 }
 
 /** A YAML file. Each mistake is reported with its line, and never with a value, which may be a secret. */

@@ -10,7 +10,7 @@ import { StartedTurns } from './started-turns.js';
 
 /** The options that a caller may pass on as they are. Each can only narrow what the agent may do. */
 const PASSED_ON = {
-  session: `The conversation to continue, or to start under this id. Default: a new one. Set to false, it stores nothing.`,
+  session: `The conversation to continue, or to start under this id. Default: a new one. The boolean false (--no-session) stores nothing.`,
   instructions: 'Goes after the system prompt, for this turn alone.',
   temperature: 'From 0 to 2.',
   topP: 'From 0 to 1.',

@@ -229,3 +229,12 @@ test('a result or progress that JSON cannot hold, or progress that comes late, h
   expect(await (await post(request(1, 'x.count'), { headers })).json()).toMatchObject(failed);
   expect(() => report({ late: true })).not.toThrow();
 });
+
+test(`a caller's schema whose pattern would never end fails its own turn`, async () => {
+  const { rpc, runtime } = await startServer({ script: [JSON.stringify({ name: `${'a'.repeat(60)}!` })] });
+  runtime.agent({ id: 'a' });
+  const run = (pattern) =>
+    rpc('turn.run', { agent: 'a', message: 'Hi', output: { type: 'object', properties: { name: { pattern } } } });
+  expect((await failure(run('^(a+)+$'))).message).toContain('Simplify its patterns');
+  expect((await run('^a+!$')).output.name).toHaveLength(61);
+});

@@ -1,3 +1,4 @@
+import { type Context, createContext, runInContext } from 'node:vm';
 import type { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../../protocol/errors.js';
@@ -102,15 +103,37 @@ function checkSatisfiable(where: string, schema: JsonSchema, root = schema): voi
     if (isObject(inner)) checkSatisfiable(where, inner, root);
 }
 
+/** These can make a check take exponential time, on the thread that runs the whole fleet. */
+const MAY_NOT_END = /"(pattern|patternProperties|\$ref|\$recursiveRef)":/;
+const LONGEST_CHECK_MS = 2000;
+let timer: Context | undefined;
+
+/** A script's timeout is the one way to interrupt a regular expression. */
+function withinTime<Result>(check: () => Result): Result {
+  timer ??= createContext();
+  timer.check = check;
+  try {
+    return runInContext('check()', timer, { timeout: LONGEST_CHECK_MS });
+  } catch (thrown) {
+    if (Object(thrown).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw thrown;
+    throw new Error(`a check against it took over ${LONGEST_CHECK_MS} ms. Simplify its patterns and references.`);
+  } finally {
+    timer.check = undefined;
+  }
+}
+
 function fromJsonSchema(where: string, schema: JsonSchema, shown: JsonSchema | undefined): CompiledSchema {
-  const json: JsonSchema = JSON.parse(JSON.stringify(schema));
+  const text = JSON.stringify(schema);
+  const json: JsonSchema = JSON.parse(text);
+  const isTimed = MAY_NOT_END.test(text);
   checkSatisfiable(where, json);
   let validator: Validator | undefined;
   return {
     json: shown ?? json,
     async validate(value) {
       validator ??= new (await import('@cfworker/json-schema')).Validator(json, draftOf(json), false);
-      const { valid, errors } = validator.validate(value);
+      const check = validator.validate.bind(validator, value);
+      const { valid, errors } = isTimed ? withinTime(check) : check();
       if (valid) return { value };
       return rejection(errors.map(({ instanceLocation, error }) => [instanceLocation.slice(2), error]));
     },
