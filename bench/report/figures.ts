@@ -27,26 +27,30 @@ const atLeast = (limit: number): Target => ({
 });
 
 const TABLE = {
-  cpuMsPerTurn: { scenario: 'throughput', label: 'CPU ms a turn, 64 at once', target: ratioAtMost(1 / 3, '1/3') },
+  cpuMsPerTurn: { scenario: 'throughput', label: 'CPU ms a turn, 64 at once', target: ratioAtMost(1 / 4, '1/4') },
   turnsPerSecond: {
     scenario: 'throughput',
     label: 'Turns a second',
     higherIsBetter: true,
-    target: { text: 'at least 3', of: 'ratio', isMet: (ratio) => ratio >= 3 },
+    target: { text: 'at least 5', of: 'ratio', isMet: (ratio) => ratio >= 5 },
   },
   loopDelayMs: { scenario: 'throughput', label: 'Host event-loop delay, p99 ms', target: ratioAtMost(1 / 10, '1/10') },
-  midTurnKiB: { scenario: 'mid-turn', label: 'KiB an agent mid-turn, 10,000 at once', target: ratioAtMost(0.65) },
+  midTurnKiB: {
+    scenario: 'mid-turn',
+    label: 'KiB an agent mid-turn, 10,000 at once',
+    target: ratioAtMost(1 / 2, '1/2'),
+  },
   afterTurnKiB: {
     scenario: 'after-turn',
     label: 'KiB an agent after one turn, 20,000',
-    target: { text: 'below 1', of: 'ratio', isMet: (ratio) => ratio < 1 },
+    target: ratioAtMost(1 / 2, '1/2'),
   },
   pacedCpuMsPerTurn: {
     scenario: 'paced',
     label: 'CPU ms a turn, chunks 20 ms apart, 500 at once',
-    target: ratioAtMost(0.7),
+    target: ratioAtMost(1 / 2, '1/2'),
   },
-  coldStartMs: { scenario: 'cold-start', label: 'Process start to first reply, ms', target: ratioAtMost(1.25) },
+  coldStartMs: { scenario: 'cold-start', label: 'Process start to first reply, ms', target: ratioAtMost(1) },
 
   smallFleetKiB: { scenario: 'openhuman', label: '200 ms model: KiB an agent, from 50 to 500' },
   smallFleetRssMiB: { scenario: 'openhuman', label: '200 ms model: RSS MiB with 500 agents' },
@@ -78,6 +82,9 @@ const TABLE = {
   },
   streamsRssMiB: { scenario: 'server', label: 'RSS MiB while they are held' },
   helpTime: { scenario: 'help', label: `Time of rookery --help over an empty Node process's`, target: atMost(2) },
+  importMs: { scenario: 'imports', label: 'ms to import rookery' },
+  slowestImportMs: { scenario: 'imports', label: 'ms that the heaviest subpath adds' },
+  worstGrowth: { scenario: 'wide', label: 'Worst time of ten times the input, over the small', target: atMost(12) },
   loadTtftError: { scenario: 'load', label: '% error in median first-token time, 2,000 streams', target: atMost(5) },
   batchRowsPerSecond: { scenario: 'batch', label: 'Rows a second in a batch of a million', higherIsBetter: true },
   batchSpeed: { scenario: 'batch', label: "% of the bare runtime's turns a second", target: atLeast(80) },

@@ -22,6 +22,8 @@ const PLANS = {
   cron: { rookeryOnly: true },
   equipped: { rookeryOnly: true },
   server: { rookeryOnly: true, timeoutMs: 600_000 },
+  wide: { rookeryOnly: true, timeoutMs: 1_800_000 },
+  imports: { rookeryOnly: true },
   help: { rookeryOnly: true },
   load: { rookeryOnly: true },
   batch: { rookeryOnly: true, timeoutMs: 3_600_000 },
