@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import { abortable } from '../mcp/waits.js';
 import { RookeryError } from '../protocol/errors.js';
 import { about, either, invalidOption, is, nested, optionChecker, required } from '../protocol/options.js';
+import { abortable } from '../protocol/waits.js';
 import type { AgentOption, Equip } from '../supervisor/modules/module.js';
 import { type Tool, type ToolContext, tool } from '../supervisor/tools/tool.js';
 import type { Client } from './client.js';

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RookeryError } from '../protocol/errors.js';
+import { abortable, withDeadline } from '../protocol/waits.js';
 import type { Catalog, Catalogs, ToolRequest } from './catalog.js';
 import { Expired, Overdue } from './faults.js';
 import { HttpTransport } from './http/transport.js';
@@ -10,7 +11,6 @@ import { Session } from './session.js';
 import type { ProcessSlots, Tenant } from './stdio/process-slots.js';
 import type { Reaper } from './stdio/reaper.js';
 import { StdioTransport } from './stdio/transport.js';
-import { abortable, withDeadline } from './waits.js';
 
 const FIRST_BACK_OFF_MS = 100;
 const MAX_BACK_OFF_MS = 5000;

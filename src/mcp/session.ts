@@ -9,12 +9,12 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/cfworker';
 import manifest from '../../package.json' with { type: 'json' };
+import { abortable, withDeadline } from '../protocol/waits.js';
 import type { ListedTool } from './catalog.js';
 import { Expired, Fault, Overdue } from './faults.js';
 import { readListing } from './listing.js';
 import type { Secrets } from './secrets.js';
 import type { McpServer } from './server.js';
-import { abortable, withDeadline } from './waits.js';
 
 /** The SDK reports its own timeout as it does an abort, so that is put out of reach and deadlines come by signal. */
 const NEVER_MS = 2 ** 31 - 1;

@@ -1,6 +1,6 @@
-import { abortable, withDeadline } from '../mcp/waits.js';
 import { asRookeryError, RookeryError } from '../protocol/errors.js';
 import { isObject, rule } from '../protocol/options.js';
+import { abortable, withDeadline } from '../protocol/waits.js';
 import { objectIn, stringIn } from '../provider/json.js';
 
 export interface SearchRequest {

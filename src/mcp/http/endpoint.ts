@@ -1,10 +1,10 @@
 import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { messageOf } from '../../protocol/errors.js';
+import { abortable } from '../../protocol/waits.js';
 import { Fault, Refused } from '../faults.js';
 import type { Secrets } from '../secrets.js';
 import { type HttpAddress, isHeaders } from '../server.js';
-import { abortable } from '../waits.js';
 
 /** Below the five seconds after which common servers close a socket: a call sent just then could not be sent again. */
 const KEEP_ALIVE_MS = 3000;

@@ -1,7 +1,7 @@
-import { withDeadline } from '../../mcp/waits.js';
 import type { Address } from '../../protocol/endpoint.js';
 import { RookeryError } from '../../protocol/errors.js';
 import { CREDENTIAL_NAME, masker, SHORTEST_CREDENTIAL } from '../../protocol/masking.js';
+import { withDeadline } from '../../protocol/waits.js';
 import { readComplaint } from '../../provider/complaint.js';
 import { safeCause } from '../../provider/failures.js';
 import { parseJson, toJson } from '../../provider/json.js';
