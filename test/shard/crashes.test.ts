@@ -1,15 +1,21 @@
-import { BroadcastChannel } from 'node:worker_threads';
 import { Access, Runtime, Workspace } from 'rookery';
 import { MemoryStore } from 'rookery/testing';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { calling, collect, failure, gate, holding, roles, simpleTool, startFleet } from '../support/fleet.js';
+import {
+  breakThreads,
+  calling,
+  collect,
+  failure,
+  gate,
+  holding,
+  roles,
+  simpleTool,
+  startFleet,
+  textOf,
+} from '../support/fleet.js';
 
 // test/support/shard-faults.cjs turns these broadcasts, and POISON in a message, into faults inside a shard.
-function breakShards(fault) {
-  const channel = new BroadcastChannel('shard-faults');
-  channel.postMessage(fault);
-  channel.close();
-}
+const breakShards = (fault) => breakThreads('shard', fault);
 
 function nextCrash(runtime) {
   return new Promise((resolve) => runtime.events.once('shard-crashed', resolve));
@@ -107,6 +113,22 @@ describe('a shard that dies', () => {
     expect((await runtime.agent({ id: 'a' }).run('hi')).reply).toBe('re: hi');
     expect(runtime.stats().shardCrashes).toBe(1);
     expect(mock.requests).toHaveLength(1);
+  });
+
+  test('before it has sent a stored reply still gives a reader the text', async () => {
+    const store = new MemoryStore();
+    const { runtime, mock } = await startFleet({ workspace: Workspace.stateless(store) });
+    const agent = runtime.agent({ id: 'a' });
+    await agent.run('hi', { id: 'k' });
+    const read = store.read.bind(store);
+    vi.spyOn(store, 'read').mockImplementationOnce(async (...parameters) => {
+      breakShards('exit');
+      await new Promise((resolve) => setTimeout(resolve, 500));
+      return read(...parameters);
+    });
+
+    expect(textOf(await collect(agent.turn('hi', { id: 'k' })))).toBe('re: hi');
+    expect([runtime.stats().shardCrashes, mock.requests.length]).toEqual([1, 1]);
   });
 
   test('while hung still ends a turn that was cancelled meanwhile', async () => {

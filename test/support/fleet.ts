@@ -87,3 +87,10 @@ export function assertSendable(messages) {
   });
   if (open.size > 0) throw new Error(`A call has no result: ${JSON.stringify(messages)}`);
 }
+
+/** shard-faults.cjs and store-faults.cjs turn this into a fault inside every thread of that kind. */
+export function breakThreads(kind, fault) {
+  const channel = new BroadcastChannel(`${kind}-faults`);
+  channel.postMessage(fault);
+  channel.close();
+}

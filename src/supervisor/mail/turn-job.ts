@@ -80,6 +80,9 @@ export class TurnJob extends Mail implements Job {
   #steeredSize = 0;
   #heldRecords: string[] | undefined;
   #claim: Claim | undefined;
+  /** The last step whose text a reader has been given, and how much of it. */
+  #saidStep = 0;
+  #saidLength = 0;
   #isSettled = false;
 
   constructor(fleet: Fleet, agent: AgentRecord, request: TurnRequest, lineage?: Lineage) {
@@ -201,6 +204,10 @@ export class TurnJob extends Mail implements Job {
   }
 
   receive(event: ShardEvent): void {
+    if (event.type === 'text') {
+      this.#saidLength = (event.step === this.#saidStep ? this.#saidLength : 0) + event.text.length;
+      this.#saidStep = event.step;
+    } else if (event.type === 'retry' && event.step <= this.#saidStep) this.#saidLength = 0;
     this.emit(toTurnEvent(event));
   }
 
@@ -286,6 +293,7 @@ export class TurnJob extends Mail implements Job {
       steps,
     };
     this.#settle(outcome);
+    if (this.crashes > 0 && !request.output) this.#sayRest(reply, steps.length - 1);
     this.outcome.resolve(outcome);
     if (this.stream || request.options.onProgress) this.emit({ type: 'done', outcome });
     this.stream?.end();
@@ -305,6 +313,12 @@ export class TurnJob extends Mail implements Job {
     this.stream?.end(error);
     this.#abandonErrands(error);
     this.#announce(error, spent);
+  }
+
+  /** A shard can die with its reply committed, and the last of its text not yet sent. */
+  #sayRest(reply: string, step: number): void {
+    const text = reply.slice(step === this.#saidStep ? this.#saidLength : 0);
+    if (text) this.emit({ type: 'text', step, text });
   }
 
   #settle(result: Outcome | RookeryError): void {
