@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 // Tests import the built package, as users do: worker threads cannot load TypeScript.
 const shared = {
-  execArgv: ['--require', './test/support/shard-faults.cjs'],
+  execArgv: ['--require', './test/support/shard-faults.cjs', '--require', './test/support/store-faults.cjs'],
   testTimeout: 60_000,
   hookTimeout: 60_000,
   server: { deps: { external: [/\/dist\//] } },

@@ -21,7 +21,7 @@ export async function hostScript(workspace, body) {
       faults.postMessage(fault);
     });
     ${body}`;
-  return { mock, args: ['--require', './test/store/store-faults.cjs', '--input-type=module', '--eval', source] };
+  return { mock, args: ['--require', './test/support/store-faults.cjs', '--input-type=module', '--eval', source] };
 }
 
 export async function startHost(workspace, body, env = {}) {

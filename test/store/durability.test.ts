@@ -1,41 +1,30 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { Workspace } from 'rookery';
 import { expect, test } from 'vitest';
-import { startFleet } from '../support/fleet.js';
+import { diceFor } from '../support/dice.js';
 import { tempFolder } from '../support/process.js';
 import { EPHEMERAL, hostScript, inDir, runHost, startHost } from './child.js';
+import { chatter, contentsOf, deliveriesIn, exchanges, expectKept, reopen } from './deliveries.js';
 
-const contentsOf = async (agent, session) => (await agent.sessions.messages(session)).map(({ content }) => content);
-const exchanges = (count) => Array.from({ length: count }, (_, turn) => [`${turn}`, `re: ${turn}`]).flat();
+const KILLS = Number(process.env.KILLS ?? 6);
 
-async function reopen(dir) {
-  const { runtime } = await startFleet({ workspace: Workspace.dir(dir) });
-  return runtime.agent({ id: 'ann' });
-}
-
-test('every delivered outcome survives kill -9', async () => {
+test(`every delivered outcome survives kill -9 at ${KILLS} moments`, { timeout: KILLS * 20_000 }, async () => {
   const dir = tempFolder();
   const delivered = new Map();
-  for (const round of [1, 2, 3]) {
-    const body = `
-      for (let lane = 0; lane < 32; lane++) (async (session) => {
-        for (let turn = 0; turn < 200; turn++) {
-          await agent.run(String(turn), { session });
-          console.log(session, turn + 1);
-        }
-      })('${round}-' + lane);`;
-    const host = await startHost(inDir(dir), body);
-    await host.printed(` ${round * 4}\n`);
-    const { stdout, status } = await host.kill();
-    expect(status).toBe(null);
-    for (const [, session, turns] of stdout.matchAll(/(\S+) (\d+)\n/g)) delivered.set(session, Number(turns));
+  for (let round = 0; round < KILLS; round++) {
+    const host = await startHost(`(console.log('starting'), ${inDir(dir)})`, chatter(round));
+    const dice = diceFor('kill', round);
+    // One in three dies as it makes the workspace, or recovers it from the last kill. The others die under load.
+    const isStarting = round % 3 === 0;
+    await host.printed(isStarting ? 'starting' : ' 1\n');
+    await sleep(dice.below(isStarting ? 200 : 600));
+    const { stdout, stderr, status } = await host.kill();
+    expect({ status, stderr }).toEqual({ status: null, stderr: '' });
+    for (const [session, turns] of deliveriesIn(stdout)) delivered.set(session, turns);
   }
-  const agent = await reopen(dir);
-  for (const [session, turns] of delivered) {
-    expect((await contentsOf(agent, session)).slice(0, 2 * turns)).toEqual(exchanges(turns));
-  }
+  await expectKept(dir, delivered);
 });
 
 test.each([
@@ -101,7 +90,7 @@ test('a store thread that cannot start fails the start', async () => {
   expect(stderr).toMatch(/did not start: injected start-up fault.*STORE_FAILED/s);
 });
 
-test('a full disk fails the turn that does not fit, and no other', async () => {
+test('a limit on the size of files fails the turn that does not fit, and no other', async () => {
   const dir = tempFolder();
   const { args } = await hostScript(
     inDir(dir),

@@ -1,4 +1,4 @@
-// Preloaded into a child process. It breaks the store thread from the inside.
+// Preloaded into every thread of a test run. It breaks the store thread from the inside.
 const { existsSync } = require('node:fs');
 const { BroadcastChannel, MessagePort, workerData } = require('node:worker_threads');
 
