@@ -106,11 +106,17 @@ export function turnOperations(roster: () => Roster): Operation[] {
     }),
     operation({
       name: 'turn.cancel',
-      description: `Cancel a turn that waits or runs, in each of the agent's sessions that has one of that id.`,
+      description: 'Cancel a turn that waits or runs.',
       effect: 'write',
-      input: schemaOf<{ agent: string; turnId: string }>('turn.cancel', { agent: AGENT, turnId: TURN }),
+      input: schemaOf<{ agent: string; turnId: string; session?: string }>('turn.cancel', {
+        agent: AGENT,
+        turnId: TURN,
+        session: about('Default: every session that has a turn of that id.', isSessionId),
+      }),
       output: objectSchema({ cancelled: about('Whether there was such a turn.', yesOrNo) }),
-      handle: async ({ agent, turnId }) => ({ cancelled: (await roster().find(agent)).cancel(turnId) }),
+      handle: async ({ agent, turnId, session }) => ({
+        cancelled: (await roster().find(agent)).cancel(turnId, session),
+      }),
     }),
   ];
 }

@@ -1,7 +1,8 @@
 import type { MessagePort } from 'node:worker_threads';
 import type { Endpoint } from 'comlink';
+import nodeEndpoint from 'comlink/dist/esm/node-adapter.mjs';
 
-/** Node's port is an `EventTarget`, which is all that Comlink needs, but their types do not meet. */
+/** Listening to a port as an `EventTarget` would make Node load all of its `fetch` on that thread, for `MessageEvent`. */
 export function comlinkEndpoint(port: MessagePort): Endpoint {
-  return port as unknown as Endpoint;
+  return nodeEndpoint(port);
 }

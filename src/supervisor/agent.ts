@@ -124,10 +124,12 @@ export class Agent implements AsyncDisposable {
     return { turnId: job.id, sessionId: job.sessionId };
   }
 
-  /** Cancels a turn that waits or runs, however it was sent. Returns whether there was one with this id. */
-  cancel(turnId: string): boolean {
+  /** Cancels a turn that waits or runs, however it was sent. With no session, each that has this id. Returns whether there was one. */
+  cancel(turnId: string, session?: string): boolean {
     const mail = [...(this.#record.mailbox?.newestFirst() ?? [])];
-    const turns = mail.filter((each) => each instanceof TurnJob && each.id === turnId);
+    const turns = mail.filter(
+      (each) => each instanceof TurnJob && each.id === turnId && (session ?? each.sessionId) === each.sessionId,
+    );
     for (const turn of turns) turn.stop(cancelled());
     return turns.length > 0;
   }

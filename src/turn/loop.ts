@@ -46,6 +46,8 @@ export async function runTurn(turn: TurnContext, journal: Journal): Promise<Turn
     const error = asRookeryError(thrown, 'INTERNAL', 'The turn failed');
     if (error.code === 'STORE_FAILED') throw error;
     const ending = { error: toErrorData(error) };
+    // Its caller will send it again once the process is back, and must not then be given this failure.
+    if (turn.order.isNamed && error.code === 'RUNTIME_CLOSED' && !journal.latest) return report(turn, ending, '');
     const note = `[This turn ended early: ${error.code}.]`;
     const said = clip(caller.partialText, LONGEST_FRAGMENT);
     const closing = { role: 'assistant', content: said ? `${said}\n\n${note}` : note } as const;

@@ -1,7 +1,7 @@
 import { Access, Runtime, Workspace } from 'rookery';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { calling, collect, echo, failure, simpleTool, startFleet, textOf } from '../support/fleet.js';
+import { calling, collect, echo, failure, gate, holding, simpleTool, startFleet, textOf } from '../support/fleet.js';
 import { tempFolder } from '../support/process.js';
 
 test('a repeated id gives the first outcome, runs nothing and is not counted twice', async () => {
@@ -61,4 +61,30 @@ test('an id belongs to one message, in one session of one agent', async () => {
   expect((await failure(a.run('one', { id: 'k', session: false }))).code).toBe('INVALID_OPTION');
   expect((await failure(a.run('one', { id: '' }))).code).toBe('INVALID_ID');
   expect(await a.sessions.messages('k')).toHaveLength(2);
+});
+
+test('a turn that the runtime closed on runs afresh when it is repeated', async () => {
+  const workspace = Workspace.dir(tempFolder());
+  const held = gate();
+  const { runtime, provider, mock } = await startFleet({ workspace, script: holding(held) });
+  const cutOff = failure(runtime.agent({ id: 'a' }).run('hold', { id: 'k' }));
+  await expect.poll(() => mock.requests.length).toBe(1);
+  await runtime.close({ drainMs: 0 });
+  expect((await cutOff).code).toBe('RUNTIME_CLOSED');
+
+  held.open();
+  await using again = await Runtime.start({ provider, workspace });
+  const agent = again.agent({ id: 'a' });
+  expect((await agent.run('hold', { id: 'k' })).reply).toBe('re: hold');
+  expect(await agent.sessions.messages('k')).toHaveLength(2);
+});
+
+test('a cancel can name the session of an id that several have', async () => {
+  const held = gate();
+  const { runtime } = await startFleet({ script: holding(held) });
+  const agent = runtime.agent({ id: 'a' });
+  const [one, two] = ['one', 'two'].map((session) => agent.run('hold', { id: 'k', session }));
+  expect(agent.cancel('k', 'one')).toBe(true);
+  held.open();
+  expect([(await failure(one)).code, (await two).reply]).toEqual(['CANCELLED', 're: hold']);
 });
