@@ -4,7 +4,7 @@ import { failureOf } from '../operations/failure.js';
 import { fleetOperations } from '../operations/fleet-operations.js';
 import { openRpcOf } from '../operations/open-rpc.js';
 import { optionChecker, required } from '../protocol/options.js';
-import { DASHBOARD_ROUTES } from './dashboard/routes.js';
+import { DASHBOARD_ROUTES, matchTrailingSlash } from './dashboard/routes.js';
 import { EventFeed } from './event-feed.js';
 import { type Exchange, RETRY_SOON } from './exchange.js';
 import { Guard, Refusal } from './guard.js';
@@ -41,6 +41,7 @@ export class App {
     this.#guarded('GET', '/v1/models', modelsRoute);
     this.#guarded('GET', '/v1/models/:id', modelRoute);
     for (const [path, route] of Object.entries(DASHBOARD_ROUTES)) this.#open('GET', path, route);
+    matchTrailingSlash(this.hono);
   }
 
   /** For a server that has no routes but these. */

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import type { Hono } from 'hono';
 import { html } from 'hono/html';
 import type { Exchange } from '../exchange.js';
 
@@ -53,9 +54,15 @@ function file(name: string, type: string): () => Promise<Response> {
 /** By path. They hold no data, so they need no token. */
 export const DASHBOARD_ROUTES = {
   '/': page,
-  // Under a host's `/fleet`, Hono takes `/` for `/fleet` alone. An empty last segment matches `/fleet/`.
-  '/:empty{$}': page,
   '/dashboard/main.js': file('main.js', 'text/javascript'),
   '/dashboard/main.css': file('main.css', 'text/css'),
   '/dashboard/icon.svg': file('icon.svg', 'image/svg+xml'),
 };
+
+/**
+ * Mounted at `/fleet`, Hono takes `/` for `/fleet` alone, and the empty path for `/fleet/`. Its methods turn an empty
+ * path into `/`, and a pattern that matched nothing would move the host's whole app to a slower router.
+ */
+export function matchTrailingSlash({ routes }: Hono): void {
+  routes.push(...routes.filter(({ path }) => path === '/').map((route) => ({ ...route, path: '' })));
+}
