@@ -57,7 +57,7 @@ export type { ResponseOptions } from './supervisor/response/options.js';
 export type { Retention } from './supervisor/retention.js';
 export { type CloseOptions, type RemoveOptions, Runtime } from './supervisor/runtime.js';
 export type { RuntimeOptions } from './supervisor/runtime-options.js';
-export type { Sessions } from './supervisor/sessions.js';
+export type { MessagesOptions, Sessions } from './supervisor/sessions.js';
 export type { Stats } from './supervisor/stats.js';
 export type { TelemetryOptions } from './supervisor/telemetry-options.js';
 export type { Schema } from './supervisor/tools/schema.js';

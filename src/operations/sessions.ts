@@ -1,4 +1,4 @@
-import { type AppendedMessage, type Operation, operation } from '../index.js';
+import { type AppendedMessage, type Operation, operation, type SessionInfo, type Sessions } from '../index.js';
 import { about, is, objectSchema, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
 import type { Roster } from './roster.js';
@@ -11,18 +11,49 @@ interface Place {
 
 const MESSAGES = required(about(`Each has a 'role' (user, assistant or tool) and 'content'.`, is.arrayOf(is.object)));
 
+export type SessionOrder = 'id' | 'recent';
+
+const SESSIONS_A_READ = 1000;
+
+/** Text that sorts the session that changed last first. */
+const recencyOf = ({ id, updatedAt }: SessionInfo): string => `${Number.MAX_SAFE_INTEGER - updatedAt} ${id}`;
+
+/** A store lists sessions only by id, so this reads them all, and holds no more than a page of the best. */
+async function mostRecent(sessions: Sessions, paging: Paging): Promise<{ items: SessionInfo[]; next?: string }> {
+  const { items, next } = await pageOf(paging, async ({ after = '', limit }) => {
+    let best: { id: string; session: SessionInfo }[] = [];
+    let read: SessionInfo[] = [];
+    do {
+      read = await sessions.list({ after: read.at(-1)?.id, limit: SESSIONS_A_READ });
+      const later = read.map((session) => ({ id: recencyOf(session), session })).filter(({ id }) => id > after);
+      best = [...best, ...later].sort((a, b) => (a.id < b.id ? -1 : 1)).slice(0, limit);
+    } while (read.length === SESSIONS_A_READ);
+    return best;
+  });
+  return { items: items.map(({ session }) => session), next };
+}
+
 /** Like the operations on turns, each awaits its agent and nothing else first, so calls reach a mailbox in their order. */
 export function sessionOperations(roster: () => Roster): Operation[] {
   return [
     operation({
       name: 'session.list',
-      description: `List an agent's sessions, by id.`,
+      description: `List an agent's sessions.`,
       effect: 'read',
-      input: schemaOf<Paging & { agent: string }>('session.list', { agent: AGENT, ...PAGING }),
+      input: schemaOf<Paging & { agent: string; order?: SessionOrder }>('session.list', {
+        agent: AGENT,
+        order: about(
+          `'recent' starts with the one that changed last, and reads the whole list. Default: 'id'.`,
+          is.oneOf('id', 'recent'),
+        ),
+        ...PAGING,
+      }),
       output: objectSchema({ sessions: listOf(SESSION_INFO), next: NEXT }),
-      async handle({ agent, ...paging }) {
+      async handle({ agent, order, ...paging }) {
         const { sessions } = await roster().find(agent);
-        const { items, next } = await pageOf(paging, (page) => sessions.list(page));
+        const { items, next } = await (order === 'recent'
+          ? mostRecent(sessions, paging)
+          : pageOf(paging, (page) => sessions.list(page)));
         return { sessions: items, next };
       },
     }),
@@ -35,11 +66,12 @@ export function sessionOperations(roster: () => Roster): Operation[] {
         session: SESSION,
         last: about('Only this many, from the end.', is.integer(1)),
       }),
-      output: objectSchema({ messages: MESSAGES, total: about('How many the session has.', count) }),
-      async handle({ agent, session, last = Infinity }) {
+      output: objectSchema({ messages: MESSAGES, hasEarlier: about(`Whether 'last' left any out.`, yesOrNo) }),
+      async handle({ agent, session, last }) {
         const { sessions } = await roster().find(agent);
-        const messages = await sessions.messages(session);
-        return { messages: messages.slice(-last), total: messages.length };
+        const messages = await sessions.messages(session, { last: last && last + 1 });
+        const hasEarlier = messages.length > (last ?? Infinity);
+        return { messages: hasEarlier ? messages.slice(1) : messages, hasEarlier };
       },
     }),
     operation({

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { RookeryError } from '../protocol/errors.js';
 import type { Message } from '../protocol/message.js';
+import { is, optionChecker } from '../protocol/options.js';
 import { decodeRecord, encodeRecord } from '../protocol/record.js';
 import type { SessionInfo } from '../protocol/store.js';
 import { type AppendedMessage, toMessage } from './appended-message.js';
@@ -12,7 +13,13 @@ import { allPages, type ListOptions } from './paging.js';
 import type { AgentRecord } from './registry.js';
 import { readEnd } from './workspace/replica.js';
 
+export interface MessagesOptions {
+  /** Only this many, from the end. The rest of the session is not read. Default: all of them. */
+  last?: number | undefined;
+}
+
 const RECORDS_A_PAGE = 512;
+const checkMessagesOptions = optionChecker<MessagesOptions>('sessions.messages', { last: is.integer(1) });
 
 /** An agent's stored conversations. */
 export class Sessions {
@@ -30,21 +37,28 @@ export class Sessions {
     return allPages(options, (page) => this.#fleet.storeFor(this.#agent).listSessions(this.#agent.id, page));
   }
 
-  /** All that has been committed, oldest first. An unknown session has none. */
-  async messages(sessionId: string): Promise<Message[]> {
+  /** What has been committed, oldest first. An unknown session has none. */
+  async messages(sessionId: string, options: MessagesOptions = {}): Promise<Message[]> {
     checkSessionId(sessionId);
+    checkMessagesOptions(options);
+    const { last = Infinity } = options;
     const pages: Message[][] = [];
-    for (let from = 0, limit = RECORDS_A_PAGE; ; ) {
+    // From the end backwards. `end` is where the page read last began.
+    for (let end: number | undefined, found = 0, limit = Math.min(last, RECORDS_A_PAGE); end !== 0 && found < last; ) {
       try {
-        const { records } = await this.#fleet.storeFor(this.#agent).read(this.#agent.id, sessionId, from, limit);
-        pages.push(records.flatMap((text) => decodeRecord(text).messages));
-        if (records.length < limit) return pages.flat();
-        from += limit;
+        const size = Math.min(limit, end ?? limit);
+        const store = this.#fleet.storeFor(this.#agent);
+        const { from, records } = await store.read(this.#agent.id, sessionId, (end ?? 0) - size, size);
+        const messages = records.flatMap((text) => decodeRecord(text).messages);
+        pages.push(messages);
+        found += messages.length;
+        end = from;
       } catch (error) {
         if ((error as RookeryError).code !== 'TOO_LARGE' || limit === 1) throw error;
         limit = Math.ceil(limit / 8);
       }
     }
+    return pages.reverse().flat().slice(-last);
   }
 
   /** Adds messages without running a turn, after the turns already sent to that session. */

@@ -77,6 +77,13 @@ describe('the page', () => {
     expect(await (await host.request('/ops/fleet/own')).text()).toBe('mine');
   });
 
+  test(`leaves a host's app on Hono's fastest router`, async () => {
+    const { runtime } = await startFleet();
+    const host = new Hono().route('/fleet', await createApp(runtime, { token: TOKEN }));
+    expect((await host.request('/fleet/')).status).toBe(200);
+    expect(host.router.name).toBe('SmartRouter + RegExpRouter');
+  });
+
   test('charts what the fleet does, in the dark and on a narrow window', async () => {
     const { runtime, address } = await servedFleet({
       script: [{ text: 'Hi', usage: { inputTokens: 1e6, outputTokens: 0 } }],
@@ -149,8 +156,24 @@ describe('a transcript', () => {
     expect(await log.evaluate((it) => it.scrollHeight - it.scrollTop - it.clientHeight)).toBeLessThan(2);
     await button(log, 'Show all').click();
     expect(await log.textContent()).toContain('long end');
-    await button(log, 'Show earlier messages (4,901 more)').click();
+    await button(log, 'Show earlier messages').click();
     await eventually(() => log.locator('li p').first().textContent()).toBe('m4801');
+    await sessions.append('s', [said('m4801')]);
+    await eventually(() => log.locator('li p').first().textContent()).toBe('m4802');
+    expect(await log.textContent()).toContain('long end');
+  });
+
+  test('opens at the session that changed last, however many there are', async () => {
+    const { runtime, address } = await servedFleet();
+    const agent = runtime.agent({ id: 'a' });
+    const ids = Array.from({ length: 250 }, (_, at) => `s${100 + at}`);
+    await Promise.all(ids.map((id) => agent.sessions.append(id, { role: 'user', content: id })));
+    await agent.run('the newest', { session: 'z' });
+    const page = await open(address);
+    await button(panel(page, 'Agents'), 'a').click();
+    await page.getByRole('log').getByText('re: the newest').waitFor();
+    await button(panel(page, 'Transcript'), 'Next').click();
+    await eventually(() => page.locator('option').count()).toBe(52);
   });
 });
 

@@ -44,6 +44,22 @@ describe('sessions', () => {
     ]);
   });
 
+  test('messages gives the last few, and reads no more records than that', async () => {
+    const store = new MemoryStore();
+    const { runtime } = await startFleet({ workspace: Workspace.stateless(store) });
+    const { sessions } = runtime.agent({ id: 'a' });
+    const all = Array.from({ length: 1200 }, (_, n) => ({ role: 'user', content: `m${n}` }));
+    for (let n = 0; n < all.length; n += 2) await sessions.append('s', all.slice(n, n + 2));
+    for (const last of [1, 2, 3, 1024, 1025, 1200, 1201, undefined]) {
+      expect(await sessions.messages('s', { last })).toEqual(all.slice(-(last ?? all.length)));
+    }
+    const read = vi.spyOn(store, 'read');
+    await sessions.messages('s', { last: 5 });
+    expect(read.mock.settledResults.flatMap(({ value }) => value.records)).toHaveLength(5);
+    expect(await sessions.messages('unknown', { last: 5 })).toEqual([]);
+    expect((await failure(sessions.messages('s', { last: 0 }))).code).toBe('INVALID_OPTION');
+  });
+
   test('append and delete take their place among the turns of the session', async () => {
     const held = gate();
     const { runtime, mock } = await startFleet({ script: holding(held), workers: 1 });

@@ -1,4 +1,5 @@
 import type { Approval, Decision, Message, SessionInfo } from '../../../index.js';
+import type { SessionOrder } from '../../../operations/sessions.js';
 import type { AgentSummary, Paging } from '../../../operations/shapes.js';
 import type { FleetStats } from '../../../operations/stats.js';
 
@@ -6,8 +7,11 @@ import type { FleetStats } from '../../../operations/stats.js';
 interface Methods {
   'stats.get'(params: object): FleetStats;
   'agent.list'(params: Paging & { search: string }): { agents: AgentSummary[]; total: number; next?: string };
-  'session.list'(params: Paging & { agent: string }): { sessions: SessionInfo[]; next?: string };
-  'session.messages'(params: { agent: string; session: string; last: number }): { messages: Message[]; total: number };
+  'session.list'(params: Paging & { agent: string; order: SessionOrder }): { sessions: SessionInfo[]; next?: string };
+  'session.messages'(params: { agent: string; session: string; last: number }): {
+    messages: Message[];
+    hasEarlier: boolean;
+  };
   'approval.list'(params: { limit: number }): { approvals: Approval[]; total: number };
   'approval.decide'(params: { agent: string; id: string; decision: Decision }): object;
 }

@@ -1,5 +1,5 @@
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { count } from '../../../protocol/figures.js';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type { Message } from '../../../protocol/message.js';
 import { MessageView } from './message.js';
 import { Pager, usePages } from './pager.js';
 import { useLive } from './use-live.js';
@@ -15,17 +15,28 @@ const SESSIONS_A_PAGE = 200;
 const MESSAGES_AT_FIRST = 100;
 const NEAR_END_PX = 40;
 
+/** A message has no id, and its place moves as the session grows. So its key is its text, and which repeat it is. */
+function keysOf(messages: Message[]): string[] {
+  const repeats = new Map<string, number>();
+  return messages.map((message) => {
+    const text = JSON.stringify(message);
+    const repeat = (repeats.get(text) ?? 0) + 1;
+    repeats.set(text, repeat);
+    return `${repeat} ${text}`;
+  });
+}
+
 function Messages({ agent, session }: Required<Place>) {
   const [last, setLast] = useState(MESSAGES_AT_FIRST);
   const { value, refusal } = useLive('session.messages', { agent, session, last });
-  const { messages = [], total = 0 } = value ?? {};
-  const earlier = total - messages.length;
+  const { messages = [], hasEarlier } = value ?? {};
+  const keys = useMemo(() => keysOf(messages), [value]);
 
   const log = useRef<HTMLDivElement>(null);
   const isAtEnd = useRef(true);
   useLayoutEffect(() => {
     if (isAtEnd.current) log.current?.scrollTo(0, log.current.scrollHeight);
-  }, [total]);
+  }, [keys[0], keys.at(-1)]);
 
   return (
     <div
@@ -40,15 +51,15 @@ function Messages({ agent, session }: Required<Place>) {
       }}
     >
       {refusal && <p class="note bad">{refusal}</p>}
-      {value?.total === 0 && <p class="note">Nothing is stored in this session yet.</p>}
-      {earlier > 0 && (
+      {value?.messages.length === 0 && <p class="note">Nothing is stored in this session yet.</p>}
+      {hasEarlier && (
         <button type="button" class="earlier" onClick={() => setLast(last * 2)}>
-          Show earlier messages ({count(earlier)} more)
+          Show earlier messages
         </button>
       )}
       <ol>
         {messages.map((message, at) => (
-          <MessageView key={earlier + at} message={message} />
+          <MessageView key={keys[at]} message={message} />
         ))}
       </ol>
     </div>
@@ -57,8 +68,13 @@ function Messages({ agent, session }: Required<Place>) {
 
 function Sessions({ agent, session: asked }: Place) {
   const pages = usePages();
-  const { value, refusal } = useLive('session.list', { agent, after: pages.after, limit: SESSIONS_A_PAGE });
-  const ids = value?.sessions.toSorted((a, b) => b.updatedAt - a.updatedAt).map(({ id }) => id) ?? [];
+  const { value, refusal } = useLive('session.list', {
+    agent,
+    order: 'recent',
+    after: pages.after,
+    limit: SESSIONS_A_PAGE,
+  });
+  const ids = value?.sessions.map(({ id }) => id) ?? [];
   const [session, setSession] = useState(asked);
   // The choice is made once, so that a busy agent's other sessions do not take the reader's place.
   useLayoutEffect(() => setSession(session ?? ids[0]), [ids[0]]);

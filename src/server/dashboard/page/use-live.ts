@@ -13,8 +13,8 @@ export interface Live<Value> {
 }
 
 const POLL_MS = 1000;
-/** These read a whole fleet or session, so the longer that one takes, the less often it is called. */
-const GROWS_WITH_DATA: Method[] = ['agent.list', 'session.messages'];
+/** These may read a great deal, so the longer that one takes, the less often it is called. */
+const GROWS_WITH_DATA: Method[] = ['agent.list', 'session.list', 'session.messages'];
 const REST_FOR_EACH_MS = 10;
 const LONGEST_REST_MS = 30_000;
 
