@@ -27,6 +27,10 @@ export interface Terms {
   timeoutMs?: number | undefined;
   /** What the sender is told when a turn fails. */
   failureReply?: string | undefined;
+  /** Lets it run on an ephemeral workspace, where messages that it has acknowledged end with the process. */
+  allowEphemeral?: boolean | undefined;
+  /** On a shared store: how long a runtime may be silent before another takes the channel over. Default: 20,000. */
+  leaseMs?: number | undefined;
 }
 
 export interface Binding extends Terms {
@@ -56,6 +60,8 @@ export const TERMS_RULES: Rules<Terms> = {
   access: about('The most that a turn may do. Default: readonly.', is.oneOf(...TIERS)),
   timeoutMs: about('The deadline of each turn.', is.delay()),
   failureReply: about('What the sender is told when a turn fails.', is.text),
+  allowEphemeral: about('Lets it run where unanswered messages end with the process.', is.boolean),
+  leaseMs: about('How long a replica may be silent before the channel is taken over. Default: 20,000.', is.delay(100)),
 };
 
 export function checkBindings(bindings: Bindings): void {

@@ -7,7 +7,12 @@ export interface Channel {
   readonly kind?: string | undefined;
   /** In UTF-16 units. A longer reply is sent in parts. Default: no limit. */
   readonly maxReplyLength?: number | undefined;
-  /** Connects, and returns once messages can come. A throw fails the set-up. `stop` is still called. */
+  /** Tries its settings, and takes no messages. It is called once, even on a runtime that will only stand by. */
+  check?(signal: AbortSignal): unknown;
+  /**
+   * Connects, and returns once messages can come. A throw fails the set-up. `stop` is still called. On a shared store it
+   * is called each time that this runtime takes the channel over, with a `stop` in between.
+   */
   start(host: ChannelHost): unknown;
   /** Called for one part of a chat at a time. After a throw it is called again, as a `ChannelError` may direct. */
   send(reply: ChannelReply, signal: AbortSignal): unknown;

@@ -33,8 +33,11 @@ export class Inbox {
   readonly #agentId: string;
   readonly #entries: string;
   readonly #traces: string;
+  readonly #checkLease: () => void;
 
-  constructor(store: Store, name: string, agentId: string) {
+  /** `checkLease` throws if the inbox may no longer be written to. */
+  constructor(store: Store, name: string, agentId: string, checkLease: () => void) {
+    this.#checkLease = checkLease;
     this.#store = store;
     this.#agentId = agentId;
     this.#entries = `channels.inbox.${name}`;
@@ -49,11 +52,17 @@ export class Inbox {
     return entries.sort((a, b) => a.place - b.place);
   }
 
-  save(entry: Entry): Promise<void> {
-    return this.#store.putRecord(this.#agentId, this.#entries, entry.key, JSON.stringify(entry));
+  async has(key: string): Promise<boolean> {
+    return (await this.#store.getRecord(this.#agentId, this.#entries, key)) !== undefined;
+  }
+
+  async save(entry: Entry): Promise<void> {
+    this.#checkLease();
+    await this.#store.putRecord(this.#agentId, this.#entries, entry.key, JSON.stringify(entry));
   }
 
   async remove(key: string): Promise<void> {
+    this.#checkLease();
     await this.#store.deleteRecord(this.#agentId, this.#entries, key);
   }
 
@@ -63,9 +72,10 @@ export class Inbox {
     return value === undefined ? undefined : (JSON.parse(value) as Trace).sentParts;
   }
 
-  noteSent(key: string, sentParts: number): Promise<void> {
+  async noteSent(key: string, sentParts: number): Promise<void> {
+    this.#checkLease();
     const trace: Trace = { at: Date.now(), sentParts };
-    return this.#store.putRecord('', this.#traces, key, JSON.stringify(trace));
+    await this.#store.putRecord('', this.#traces, key, JSON.stringify(trace));
   }
 
   /** Deletes the traces of messages too old to be delivered again. */

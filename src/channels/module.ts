@@ -33,6 +33,15 @@ async function checkAgents(runtime: Runtime, bindings: Bindings): Promise<void> 
   }
 }
 
+function checkMayLoseMessages(bindings: Bindings): void {
+  const name = Object.keys(bindings).find((each) => !bindings[each]?.allowEphemeral);
+  if (name === undefined) return;
+  throw invalidOption(
+    'channels',
+    `'${name}' would acknowledge messages and then lose them with the process, since the workspace is ephemeral. Give the runtime Workspace.dir() or a store, or set 'allowEphemeral'.`,
+  );
+}
+
 export function assemble(
   bindings: Bindings,
   { hasAgents, isDormant }: Circumstances,
@@ -52,10 +61,10 @@ export function assemble(
     name: 'channels',
     operations: channelOperations(view),
     async start(host) {
+      if (host.isEphemeral && !isDormant) checkMayLoseMessages(bindings);
       if (hasAgents && !isDormant) await checkAgents(host.runtime, bindings);
       bound = Object.entries(bindings).map(([name, binding]) => new BoundChannel(name, { ...binding }, host));
-      for (const channel of bound) await channel.load();
-      if (!isDormant) for (const channel of bound) await channel.start();
+      for (const channel of bound) await (isDormant ? channel.inspect() : channel.start());
     },
     purge(agentId) {
       for (const channel of bound) channel.purge(agentId);

@@ -20,7 +20,7 @@ const isChannelInfo = nested<ChannelInfo>('A channel', {
   kind: text,
   agent: text,
   access: text,
-  status: required(is.oneOf('running', 'failing', 'stopped')),
+  status: required(is.oneOf('running', 'standby', 'failing', 'stopped')),
   problem: is.string,
   pending: count,
   accepted: count,

@@ -36,9 +36,14 @@ const PATIENCE = {
   },
 };
 
+interface ResponderHost extends Pick<ModuleHost, 'runtime' | 'closing'> {
+  /** Throws, and aborts `closing`, once another runtime may have taken the channel. */
+  checkLease(): void;
+}
+
 interface Job {
   readonly entry: Entry;
-  /** An earlier process stored it, and may have taken any of its steps. */
+  /** An earlier shift stored it, and may have taken any of its steps. */
   readonly isResumed: boolean;
   isPurged(): boolean;
 }
@@ -47,13 +52,13 @@ interface Job {
 export class Responder {
   readonly #name: string;
   readonly #binding: Binding;
-  readonly #host: ModuleHost;
+  readonly #host: ResponderHost;
   readonly #inbox: Inbox;
   readonly #monitor: Monitor;
   readonly #sending = pLimit(SENDS_AT_ONCE);
   readonly #halt = new AbortController();
 
-  constructor(name: string, binding: Binding, host: ModuleHost, inbox: Inbox, monitor: Monitor) {
+  constructor(name: string, binding: Binding, host: ResponderHost, inbox: Inbox, monitor: Monitor) {
     this.#name = name;
     this.#binding = binding;
     this.#host = host;
@@ -63,10 +68,12 @@ export class Responder {
     setMaxListeners(0, this.#halt.signal, host.closing);
   }
 
-  /** Rejects only if the module is closing, and then the entry stays in the store. */
+  /** Rejects only if the shift is ending, and then the entry stays in the store. */
   async respond(job: Job): Promise<void> {
     const { entry, isResumed } = job;
     const { key } = entry;
+    // Another runtime on the store may have purged the agent while this waited.
+    if (!(await this.#persist(job, 'store', () => this.#inbox.has(key)))) return;
     if (!entry.parts) {
       entry.parts = splitReply(await this.#replyTo(job), this.#binding.channel.maxReplyLength);
       const answered = { ...entry, message: { ...entry.message, text: '' } };
@@ -88,6 +95,7 @@ export class Responder {
     const { agent: agentId, failureReply = FAILURE_REPLY } = this.#binding;
     const ask = async (): Promise<string> => {
       const agent = job.isPurged() ? undefined : await runtime.loadAgent(agentId);
+      this.#host.checkLease();
       // A load waits for any purge that is under way.
       return agent && !job.isPurged() ? this.#runTurn(agent, job) : '';
     };
@@ -152,6 +160,7 @@ export class Responder {
   #send(reply: ChannelReply): unknown {
     const { signal } = this.#halt;
     signal.throwIfAborted();
+    this.#host.checkLease();
     return this.#binding.channel.send(reply, signal);
   }
 

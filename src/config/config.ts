@@ -19,11 +19,13 @@ const checkKeys = optionChecker(
 export class Config {
   readonly document: Document;
   readonly providers: Providers;
+  readonly hasNoFile: boolean;
   readonly #declared: Record<string, unknown>;
 
-  private constructor(document: Document) {
+  private constructor(document: Document, hasNoFile: boolean) {
     if (!isObject(document.data)) throw document.mistake([], `it must hold keys, such as 'providers' and 'agents'.`);
     this.document = document;
+    this.hasNoFile = hasNoFile;
     this.#declared = Object.fromEntries(Object.entries(document.data).filter(([key]) => !ANCHOR_KEY.test(key)));
     document.checked([], () => checkKeys(this.#declared));
     this.providers = new Providers(document, this.#declared.providers ?? {});
@@ -31,7 +33,8 @@ export class Config {
 
   /** With no file, it declares nothing, and its folder is the current one. */
   static async read(file: string | undefined): Promise<Config> {
-    return new Config(file === undefined ? new Document('rookery.yaml', '') : await Document.read(file));
+    const hasNoFile = file === undefined;
+    return new Config(hasNoFile ? new Document('rookery.yaml', '') : await Document.read(file), hasNoFile);
   }
 
   /** As it is written. `null` is a key with nothing after it. */

@@ -41,7 +41,7 @@ async function postgresModule(store: unknown): Promise<Module> {
 export async function fleetOf(config: Config, overrides: Overrides = {}): Promise<RuntimeOptions> {
   const { document, providers } = config;
   const { provider = config.provider(), isOnlyProvider, defaultAgent, isOneShot = false } = overrides;
-  const context = { baseDir: document.dir, isOneShot };
+  const context = { baseDir: document.dir, hasNoFile: config.hasNoFile, isOneShot };
   const parts = (...names: PartName[]): Promise<Module[]> =>
     Promise.all(
       names

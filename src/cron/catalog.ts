@@ -104,7 +104,8 @@ export class Catalog {
       const earlier = (await this.#records.history(job)).filter((other) => !isRepeat(other));
       await this.#records.putHistory(job, [run, ...earlier].slice(0, this.#historySize));
       if (doneThrough === undefined || planOf(job) !== planOf(ran)) return;
-      const advanced = { ...job, doneThrough };
+      // A runtime that was paused may be recording a run that others have long gone past.
+      const advanced = { ...job, doneThrough: Math.max(doneThrough, job.doneThrough) };
       await this.#records.putProgress(advanced);
       this.#keep(job.name, advanced);
     });

@@ -31,9 +31,10 @@ export async function startCron(runtime: Runtime, options: CronOptions = {}): Pr
 export const declaration: Rule = nested<CronOptions>('cron', CRON_RULES);
 
 /**
- * For the `cron` section of `rookery.yaml`. With no `jobs`, those that were declared are removed, except by a one-shot
- * command, which fires none and may simply not have been given the file.
+ * For the `cron` section of `rookery.yaml`. A server whose file has no `jobs` removes those that were declared. A
+ * command with no file says nothing of them, and a one-shot command may have been given a file for its model alone.
  */
-export default function fromConfig(declared: CronOptions, { isOneShot }: ModuleContext): Module {
-  return cronParts(isOneShot ? declared : { ...declared, jobs: declared.jobs ?? {} }, isOneShot).module;
+export default function fromConfig(declared: CronOptions, { isOneShot, hasNoFile }: ModuleContext): Module {
+  const jobs = declared.jobs ?? (isOneShot || hasNoFile ? undefined : {});
+  return cronParts({ ...declared, jobs }, isOneShot).module;
 }

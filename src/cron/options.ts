@@ -9,6 +9,7 @@ import {
   required,
   rule,
 } from '../protocol/options.js';
+import { DEFAULT_LEASE_MS, pollMsOf } from '../store/leases.js';
 import { checkMessageSize } from '../supervisor/content.js';
 import { isAgentId, isSessionId } from '../supervisor/ids.js';
 import type { MissedRule, Task, Timing } from './job.js';
@@ -141,12 +142,18 @@ export function cronSettings(options: CronOptions) {
   if (options.timezone) checkZone('cron', options.timezone);
   // Node reports no zone, or one that it does not take, when `TZ` is empty or unknown. Its clock is then on UTC.
   const localZone = Intl.DateTimeFormat().resolvedOptions().timeZone?.replace('Etc/Unknown', 'UTC') ?? 'UTC';
-  const { timezone = localZone, concurrency = 512, historySize = 20, keepAlive = true, leaseMs = 20_000 } = options;
+  const {
+    timezone = localZone,
+    concurrency = 512,
+    historySize = 20,
+    keepAlive = true,
+    leaseMs = DEFAULT_LEASE_MS,
+  } = options;
   const declared =
     options.jobs &&
     Object.entries(options.jobs).map(([name, job]) => {
       checkJobName('cron', name);
       return toJobRequest({ ...job, name }, timezone, true);
     });
-  return { declared, timezone, concurrency, historySize, keepAlive, leaseMs, pollMs: Math.min(1000, leaseMs / 4) };
+  return { declared, timezone, concurrency, historySize, keepAlive, leaseMs, pollMs: pollMsOf(leaseMs) };
 }

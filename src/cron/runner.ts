@@ -4,13 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { endsWithin } from '../protocol/ends-within.js';
 import { RookeryError } from '../protocol/errors.js';
 import { clip } from '../protocol/text.js';
+import type { Lease, Leases } from '../store/leases.js';
 import type { Agent } from '../supervisor/agent.js';
 import { deferred } from '../supervisor/deferred.js';
 import { warn } from '../supervisor/event-bus.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import type { Catalog } from './catalog.js';
 import type { Job, Run, Task } from './job.js';
-import type { Lease, Leases } from './leases.js';
 import { nextRunOf } from './schedule.js';
 
 /** A due time that is first noticed later than this was missed. */

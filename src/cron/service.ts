@@ -1,11 +1,11 @@
 import { ChangeLog } from '../store/change-log.js';
+import { Leases } from '../store/leases.js';
 import { warn } from '../supervisor/event-bus.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import { forEachJob } from './bulk.js';
 import { Catalog } from './catalog.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Job, JobInfo, Run, Task } from './job.js';
-import { Leases } from './leases.js';
 import {
   type CronSettings,
   checkJobName,
@@ -65,7 +65,7 @@ export class CronService implements Jobs {
       this.#isShared ? new ChangeLog(store, 'cron') : undefined,
       settings.historySize,
     );
-    const leases = this.#isShared ? new Leases(store, settings.leaseMs) : undefined;
+    const leases = this.#isShared ? new Leases(store, 'cron', settings.leaseMs) : undefined;
     this.#runner = new Runner(host, this.#catalog, leases, settings.pollMs);
   }
 

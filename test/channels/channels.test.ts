@@ -14,7 +14,7 @@ test('each chat is a session, and chats of different channels share none', async
   const origins = new Set();
   runtime.events.on('turn-started', ({ origin }) => origins.add(origin));
   const [one, two] = [localChannel(), localChannel()];
-  const terms = { agent: 'a', allow: ['u'] };
+  const terms = { agent: 'a', allow: ['u'], allowEphemeral: true };
   await using _ = await startChannels(runtime, { one: { channel: one, ...terms }, two: { channel: two, ...terms } });
   await Promise.all([one.say('x'), one.say('y'), two.say('x')]);
   await eventually(() => [one.texts(), two.texts()]).toEqual([['1', '3'], ['1']]);
@@ -150,7 +150,9 @@ test('a send that fails is tried again under the same id, unless the failure is 
 test('a message waits for an agent that is not there yet', async () => {
   warnings();
   const channel = localChannel();
-  const { runtime } = await startFleet({ modules: [channels({ main: { channel, agent: 'late', allow: ['*'] } })] });
+  const { runtime } = await startFleet({
+    modules: [channels({ main: { channel, agent: 'late', allow: ['*'], allowEphemeral: true } })],
+  });
   const list = async () => (await runtime.operations.get('channel.list').call({}, { runtime })).channels;
   await channel.say('hi');
   await eventually(list).toMatchObject([{ status: 'failing', pending: 1, problem: expect.stringContaining(`'late'`) }]);
@@ -236,7 +238,10 @@ test('mistakes fail at set-up, by name', async () => {
   expect(await problem({ 'a:b': { channel, agent: 'a' } })).toContain(`'a:b' is no name`);
   expect(await problem({ x: { channel, agent: 'a', alow: [] } })).toContain(`Did you mean 'allow'?`);
   expect(await problem({ x: { channel: {}, agent: 'a' } })).toContain(`'channel' must be a channel`);
-  expect(await problem({ x: { channel, agent: 'b' } })).toContain(`There is no agent 'b'`);
+  expect(await problem({ x: { channel, agent: 'a' } })).toMatch(
+    /'x' would .* lose .* Workspace.dir.* 'allowEphemeral'/,
+  );
+  expect(await problem({ x: { channel, agent: 'b', allowEphemeral: true } })).toContain(`There is no agent 'b'`);
   expect(await problem({ x: { channel, agent: 'a' }, y: { channel, agent: 'a' } })).toContain('bound already');
   expect((await failure(() => declared({ x: { agent: 'a' } }, {}))).message).toContain(
     `either 'telegram' or 'webhook'`,

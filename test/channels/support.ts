@@ -42,7 +42,9 @@ export function localChannel({ beforeSend = (_reply) => {}, maxReplyLength = und
 export async function startBound(channel, { agent: agentOptions = {}, terms = {}, ...options } = {}) {
   const fleet = await startFleet(options);
   const agent = fleet.runtime.agent({ id: 'a', ...agentOptions });
-  const handle = await startChannels(fleet.runtime, { main: { channel, agent: 'a', allow: ['u'], ...terms } });
+  const handle = await startChannels(fleet.runtime, {
+    main: { channel, agent: 'a', allow: ['u'], allowEphemeral: true, ...terms },
+  });
   const info = () => handle.list()[0];
   return { ...fleet, agent, handle, info, settled: () => eventually(() => info().pending).toBe(0) };
 }

@@ -117,7 +117,9 @@ test('set-up names what is wrong, and never shows the token', async () => {
   const { runtime } = await startFleet();
   runtime.agent({ id: 'a' });
   const problem = async (options) => {
-    const section = { main: { agent: 'a', telegram: { token: TOKEN, apiRoot: bot.apiRoot, ...options } } };
+    const section = {
+      main: { agent: 'a', allowEphemeral: true, telegram: { token: TOKEN, apiRoot: bot.apiRoot, ...options } },
+    };
     const error = await failure(() => runtime.use(declared(section, { isOneShot: false })));
     expect(inspect(error, { depth: null })).not.toContain('made-up');
     return `${error.code} ${error.message}`;

@@ -103,3 +103,9 @@ test('a weak secret or a taken port fails at set-up', async () => {
   const { port } = await startReceiver();
   expect((await failure(startBound(webhook({ secret, port })))).message).toMatch(/EADDRINUSE.*another 'port'/);
 });
+
+test('a secret may have the white space that a file or a variable left around it', async () => {
+  const channel = webhook({ secret: ` ${secret}\n` });
+  await startBound(channel);
+  expect((await channel.fetch(new Request('http://127.0.0.1', signed(hello)))).status).toBe(202);
+});

@@ -169,10 +169,10 @@ test.each([true, false])('a purge erases what the jobs of an agent kept (cron lo
 test('declared jobs follow the file, others stay, and a one-shot command fires none', async () => {
   const workspace = Workspace.dir(tempFolder());
   const { name: _, ...job } = { ...JOB, schedule: 'every 1s' };
-  const open = async (declared, isOneShot = true) => {
+  const open = async (declared, isOneShot = true, hasNoFile = false) => {
     const node = await startNode({ workspace });
     await node.cron.close();
-    await node.runtime.use(fromConfig(declared, { baseDir: '.', isOneShot }));
+    await node.runtime.use(fromConfig(declared, { baseDir: '.', isOneShot, hasNoFile }));
     const call = caller(node.runtime);
     return { ...node, call, names: async () => (await call('cron.list')).jobs.map(({ name }) => name) };
   };
@@ -190,6 +190,9 @@ test('declared jobs follow the file, others stay, and a one-shot command fires n
   const withoutFile = await open({});
   expect(await withoutFile.names()).toEqual(['own', 'two']);
   await withoutFile.runtime.close();
+  const serverWithoutFile = await open({}, false, true);
+  expect(await serverWithoutFile.names()).toEqual(['own', 'two']);
+  await serverWithoutFile.runtime.close();
   expect(await (await open({}, false)).names()).toEqual(['own']);
 
   expect(() => cronModule({ jobs: { x: { ...job, schedule: 'soon' } } })).toThrow(`Cron job 'x': 'schedule'`);

@@ -2,23 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Workspace } from 'rookery';
 import { expect, test } from 'vitest';
 import { gate } from '../support/fleet.js';
+import { pausable } from '../support/pausable.js';
 import { JOB, startNode, until } from './support.js';
 
 const LEASE_MS = 1500;
 
 /** What must hold for runtimes on one store. `newStore` makes an empty one, and gives a way to connect to it. */
 export function sharedStoreTests(newStore) {
-  /** `cutOff` makes each of its calls to the store fail from then on, which the others cannot tell from its death. */
   async function join(connect, options = {}) {
-    let isCutOff = false;
-    const store = new Proxy(await connect(), {
-      get: (target, method) =>
-        typeof target[method] === 'function'
-          ? (...args) => (isCutOff ? Promise.reject(new Error('cut off')) : target[method](...args))
-          : target[method],
-    });
+    const { store, ...faults } = pausable(await connect());
     const node = await startNode({ workspace: Workspace.stateless(store), cron: { leaseMs: LEASE_MS }, ...options });
-    return { ...node, cutOff: () => (isCutOff = true) };
+    return { ...node, ...faults };
   }
 
   test('each due time fires once in all', async () => {
@@ -62,6 +56,26 @@ export function sharedStoreTests(newStore) {
     one.cutOff();
     await until(async () => (await other.cron.history('job')).length > 0);
     expect((await other.cron.history('job')).at(-1)).toMatchObject({ dueAt, status: 'ok' });
+  });
+
+  test('a runtime that is paused past its lease stores nothing of its run when it wakes', async () => {
+    const connect = await newStore();
+    const slow = gate();
+    const one = await join(connect, { reply: () => slow.passed });
+    await one.cron.set({ ...JOB, schedule: 'in 1s', session: 's' });
+    await until(() => one.calls.length === 1);
+    const resume = one.pause();
+    const other = await join(connect);
+    await other.settled();
+    const runs = await other.cron.history('job');
+    expect(runs).toMatchObject([{ status: 'ok', reply: 're: tick' }]);
+    resume();
+    slow.open('stale');
+    await one.settled();
+    await one.cron.close();
+    expect(await other.cron.history('job')).toEqual(runs);
+    const messages = await other.runtime.getAgent('a').sessions.messages('s');
+    expect([messages.map(({ content }) => content), one.calls.length]).toEqual([['tick', 're: tick'], 1]);
   });
 
   test('a turn that had ended when its runtime died is recorded, and not run again', async () => {

@@ -62,10 +62,12 @@ export function telegram(options: TelegramOptions): Channel {
   return {
     kind: 'telegram',
     maxReplyLength: 4096,
-    async start(host) {
+    async check(signal) {
       const { BotApi } = await import('./bot-api.js');
       api = new BotApi(token, apiRoot.href.replace(/\/$/, ''));
-      await api.check(host.closing);
+      await api.check(signal);
+    },
+    start(host) {
       polling = pollUpdates(api, token.slice(0, token.indexOf(':')), host).catch(ignore);
     },
     send({ chat, text }, signal) {

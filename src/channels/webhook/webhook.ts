@@ -64,7 +64,7 @@ export function webhook(options: WebhookOptions): WebhookChannel {
     },
     async start(given) {
       const { Webhook } = await import('standardwebhooks');
-      signer = new Webhook(secret);
+      signer = new Webhook(secret.trim());
       host = given;
       if (port === undefined) return;
       const { listen } = await import('./listener.js');

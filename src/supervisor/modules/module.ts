@@ -47,6 +47,8 @@ export interface ModuleHost {
    * and the module is not loaded, a purge reports that it is incomplete. A stateless workspace has none.
    */
   readonly dir: string | undefined;
+  /** What is stored ends with the runtime. */
+  readonly isEphemeral: boolean;
   /** Aborted when the runtime begins to close, or the module is removed: the time to stop taking in work. */
   readonly closing: AbortSignal;
   /** The most that the runtime allows. A module refuses work of a group that is left out. */
@@ -61,6 +63,8 @@ export interface ModuleHost {
 export interface ModuleContext {
   /** The file's folder, which relative paths start from. */
   baseDir: string;
+  /** Set if the command was given no file, so that a section which is absent says nothing. */
+  hasNoFile?: boolean | undefined;
   /** Set for a command that is no server or worker, and so should not set off scheduled work or take in messages. */
   isOneShot: boolean;
 }

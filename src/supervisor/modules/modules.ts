@@ -185,6 +185,7 @@ export class Modules {
       runtime,
       store: this.#workspace.store,
       dir: this.#dir && join(this.#dir, module.name),
+      isEphemeral: this.#workspace.isEphemeral,
       closing: closing.signal,
       toolGroups: this.#toolGroups,
       shareLimits: this.#shareLimits,

@@ -12,6 +12,7 @@ import type { Workspace } from './workspace.js';
 export interface OpenWorkspace {
   /** Absolute. Undefined when stateless. */
   readonly dir: string | undefined;
+  readonly isEphemeral: boolean;
   /** For the supervisor's own calls, which get coded errors and a deadline. */
   readonly store: Store;
   /** Set when stateless, since other runtimes may be using the same store. */
@@ -78,6 +79,7 @@ function assemble(server: StoreServer, folder?: Folder): OpenWorkspace {
 
   return {
     dir: folder?.dir,
+    isEphemeral: folder?.ephemeral ?? false,
     store,
     homeDir: (agentId) => folder && homeDirIn(folder.dir, agentId),
     connect: (deliver) => server.connect(deliver),
