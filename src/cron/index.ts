@@ -1,4 +1,6 @@
+import { messageOf } from '../protocol/errors.js';
 import { nested, type Rule } from '../protocol/options.js';
+import { warn } from '../supervisor/event-bus.js';
 import type { Module, ModuleContext } from '../supervisor/modules/module.js';
 import type { Runtime } from '../supervisor/runtime.js';
 import { cronParts } from './module.js';
@@ -36,5 +38,23 @@ export const declaration: Rule = nested<CronOptions>('cron', CRON_RULES);
  */
 export default function fromConfig(declared: CronOptions, { isOneShot, hasNoFile }: ModuleContext): Module {
   const jobs = declared.jobs ?? (isOneShot || hasNoFile ? undefined : {});
-  return cronParts({ ...declared, jobs }, isOneShot).module;
+  const { module } = cronParts({ ...declared, jobs }, isOneShot);
+  return {
+    ...module,
+    async start(host) {
+      await module.start?.(host);
+      if (!isOneShot) await warnOfAbsentAgent(host.runtime, jobs);
+    },
+  };
+}
+
+/** The file's agents are registered by now. One that is not may still be made by a caller, so this is no failure. */
+async function warnOfAbsentAgent(runtime: Runtime, jobs: CronOptions['jobs'] = {}): Promise<void> {
+  for (const [name, { agent }] of Object.entries(jobs)) {
+    try {
+      await runtime.loadAgent(agent);
+    } catch (thrown) {
+      return warn(`Cron job '${name}' is dormant until its agent exists`, messageOf(thrown));
+    }
+  }
 }

@@ -3,6 +3,7 @@ import { Runtime, Workspace } from 'rookery';
 import fromConfig, { cron as cronModule, startCron } from 'rookery/cron';
 import { MemoryStore } from 'rookery/testing';
 import { expect, test, vi } from 'vitest';
+import { warnings } from '../channels/support.js';
 import { failure, gate } from '../support/fleet.js';
 import { runScript, startNode as startProcess, tempFolder } from '../support/process.js';
 import { freezeClock, iso, JOB, jumpTo, startNode, until } from './support.js';
@@ -197,6 +198,15 @@ test('declared jobs follow the file, others stay, and a one-shot command fires n
 
   expect(() => cronModule({ jobs: { x: { ...job, schedule: 'soon' } } })).toThrow(`Cron job 'x': 'schedule'`);
   expect(() => cronModule({ jobs: { x: { ...job, schedule: 'in 1h' } } })).toThrow('at every start');
+});
+
+test('a server warns of a declared job whose agent is misspelt', async () => {
+  const warned = warnings();
+  const { runtime, cron } = await startNode();
+  await cron.close();
+  const { name: _, ...job } = JOB;
+  await runtime.use(fromConfig({ jobs: { right: job, wrong: { ...job, agent: 'b' } } }, { isOneShot: false }));
+  expect(warned).toEqual([expect.stringMatching(/'wrong' is dormant.* no agent 'b'/)]);
 });
 
 test('the operations page their lists', async () => {
