@@ -155,7 +155,7 @@ export class Runner {
     }
   }
 
-  /** The turn may not even have begun, so the run is still owed. If it had, the next try is given its stored end. */
+  /** The turn may not even have begun, so the run is still owed. If it stored an end, the next try is given that. */
   #wasInterrupted(agent: Agent, { error }: Run): boolean {
     return error !== undefined && (this.#host.closing.aborted || this.#host.runtime.getAgent(agent.id) !== agent);
   }

@@ -260,7 +260,7 @@ test('a run that is cut off by kill -9 is made after the restart, once', async (
   expect([await restart(), await restart()]).toEqual(['ok\n', '']);
 });
 
-test('runs that a close cut short or never began are dealt with after the restart', async () => {
+test('runs that a close cut short or never began are made after the restart', async () => {
   freezeClock(at('00:30'));
   const workspace = Workspace.dir(tempFolder());
   const first = await startNode({ workspace, agents: [], reply: () => gate().passed });
@@ -274,7 +274,20 @@ test('runs that a close cut short or never began are dealt with after the restar
 
   const second = await startNode({ workspace });
   await second.settled();
-  const [begun, waiting] = first.calls[0] === 'x' ? ['x', 'y'] : ['y', 'x'];
-  expect(second.calls).toEqual([waiting]);
-  expect(await second.cron.history(begun)).toMatchObject([{ status: 'failed', error: { code: 'RUNTIME_CLOSED' } }]);
+  expect(second.calls.toSorted()).toEqual(['x', 'y']);
+  expect(await second.cron.history(first.calls[0])).toMatchObject([{ status: 'ok' }]);
+});
+
+test('rookery serve with no file leaves the jobs that a file declared', async () => {
+  const folder = tempFolder();
+  const { name, ...job } = JOB;
+  const first = await startNode({ workspace: Workspace.dir(folder), cron: { jobs: { [name]: job } } });
+  await first.cron.run(name);
+  await first.runtime.close();
+  const server = startProcess(['dist/cli.js', 'serve', '--mock', '--port=0', '--workspace', folder]);
+  await until(() => server.output.stderr.includes('Serving'));
+  server.child.kill('SIGTERM');
+  await server.ended;
+  const { cron } = await startNode({ workspace: Workspace.dir(folder) });
+  expect(await cron.history(name)).toContainEqual(expect.objectContaining({ trigger: 'manual' }));
 });
