@@ -5,12 +5,12 @@ import type { Database } from 'better-sqlite3';
 import type { Page } from '../../protocol/store.js';
 import { openDatabase } from '../../store/sqlite/format.js';
 import { GroupCommit } from '../../store/sqlite/group-commit.js';
+import { Slots } from '../../store/sqlite/slots.js';
 import type { StoredMemory } from '../engine.js';
 import { Ranking } from '../search/ranking.js';
 import { queryTermsOf } from '../search/terms.js';
 import { MEMORY_FORMAT } from './format.js';
 import { type Namespace, Postings } from './postings.js';
-import { Slots } from './slots.js';
 
 /** A purge deletes this many memories at a time, so that other calls go on between them. */
 const PURGE_STEP = 128;

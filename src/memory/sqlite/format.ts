@@ -1,4 +1,5 @@
 import type { Format } from '../../store/sqlite/format.js';
+import { SLOTS_SCHEMA } from '../../store/sqlite/slots.js';
 
 export const MEMORY_FILE = 'memory.db';
 
@@ -11,8 +12,7 @@ export const MEMORY_FORMAT: Format = {
   applicationId: 0x526d656d,
   version: 1,
   schema: `
-    CREATE TABLE slots (key INTEGER PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
-    CREATE TABLE free_slots (size INTEGER, key INTEGER, PRIMARY KEY (size, key)) STRICT, WITHOUT ROWID;
+    ${SLOTS_SCHEMA}
     CREATE TABLE namespaces (
       key INTEGER PRIMARY KEY,
       name TEXT NOT NULL UNIQUE,

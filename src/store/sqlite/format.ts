@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import Database from 'better-sqlite3';
+import { SLOTS_SCHEMA } from './slots.js';
 
 export const DATABASE_FILE = 'rookery.db';
 
@@ -8,10 +9,24 @@ export interface Format {
   applicationId: number;
   version: number;
   schema: string;
+  /** For each older version that can be read, the SQL that brings it to this one. */
+  upgrades?: Readonly<Record<number, string>>;
 }
 
 /** A record's rowid is its session's key, then this many bits of sequence number: a transcript is one range of rows. */
 export const SEQ_BITS = 24;
+
+const RECORDS_SCHEMA = `
+  ${SLOTS_SCHEMA}
+  CREATE TABLE transcripts (position INTEGER PRIMARY KEY, size INTEGER NOT NULL, slot INTEGER NOT NULL) STRICT;
+  CREATE TABLE keyed_records (
+    owner TEXT NOT NULL,
+    collection TEXT NOT NULL,
+    key TEXT NOT NULL,
+    slot INTEGER NOT NULL,
+    PRIMARY KEY (owner, collection, key)
+  ) STRICT, WITHOUT ROWID;
+`;
 
 // A new session's record and its expiry entry go at the end of their trees. Only `sessions` is written at random.
 const SCHEMA = `
@@ -25,21 +40,29 @@ const SCHEMA = `
     PRIMARY KEY (agent, id)
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX sessions_by_age ON sessions (updated_at);
-  CREATE TABLE transcripts (position INTEGER PRIMARY KEY, size INTEGER NOT NULL, record TEXT NOT NULL) STRICT;
-  CREATE TABLE keyed_records (
-    owner TEXT NOT NULL,
-    collection TEXT NOT NULL,
-    key TEXT NOT NULL,
-    value TEXT NOT NULL,
-    UNIQUE (owner, collection, key)
-  ) STRICT;
+  ${RECORDS_SCHEMA}
+`;
+
+/** Version 1 had each text in its row. Slots are numbered in the order that they are added, and a dropped page is zeroed. */
+const FROM_VERSION_1 = `
+  ALTER TABLE transcripts RENAME TO old_transcripts;
+  ALTER TABLE keyed_records RENAME TO old_keyed_records;
+  ${RECORDS_SCHEMA}
+  INSERT INTO slots (bytes) SELECT CAST(record || x'ff' AS BLOB) FROM old_transcripts ORDER BY position;
+  INSERT INTO transcripts SELECT position, size, row_number() OVER (ORDER BY position) FROM old_transcripts;
+  INSERT INTO slots (bytes) SELECT CAST(value || x'ff' AS BLOB) FROM old_keyed_records ORDER BY rowid;
+  INSERT INTO keyed_records
+    SELECT owner, collection, key, (SELECT count(*) FROM transcripts) + row_number() OVER (ORDER BY rowid)
+    FROM old_keyed_records;
+  DROP TABLE old_transcripts;
+  DROP TABLE old_keyed_records;
 `;
 
 /** The id is "Rook" in ASCII. */
-const STORE_FORMAT: Format = { applicationId: 0x526f6f6b, version: 1, schema: SCHEMA };
+const STORE_FORMAT: Format = { applicationId: 0x526f6f6b, version: 2, schema: SCHEMA, upgrades: { 1: FROM_VERSION_1 } };
 
 function checkVersion(version: number, format: Format): void {
-  if (version === format.version) return;
+  if (version === format.version || format.upgrades?.[version]) return;
   throw new Error(
     `it has format version ${version}, and this Rookery reads version ${format.version}. ` +
       'Upgrade Rookery, or use another folder.',
@@ -64,7 +87,7 @@ function checkHeader(file: string, format: Format): void {
   checkVersion(header.readInt32BE(60), format);
 }
 
-/** Opens or creates the database. The caller holds its folder's lock. */
+/** Opens, creates or upgrades the database. The caller holds its folder's lock. */
 export function openDatabase(file: string, durable: boolean, format = STORE_FORMAT): Database.Database {
   checkHeader(file, format);
   const db = new Database(file, { timeout: 0 });
@@ -80,8 +103,9 @@ export function openDatabase(file: string, durable: boolean, format = STORE_FORM
     // The schema goes in before the log is turned on, so that the file's own header always names the format.
     const version = db.pragma('user_version', { simple: true }) as number;
     const stamp = `PRAGMA application_id = ${format.applicationId}; PRAGMA user_version = ${format.version};`;
-    if (version === 0) db.exec(`BEGIN; ${format.schema} ${stamp} COMMIT`);
-    else checkVersion(version, format);
+    if (version !== 0) checkVersion(version, format);
+    const change = version === 0 ? format.schema : format.upgrades?.[version];
+    if (change) db.exec(`BEGIN; ${change} ${stamp} COMMIT; PRAGMA wal_checkpoint(TRUNCATE)`);
     db.exec(`PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = ${16 * 2 ** 20}`);
     return db;
   } catch (thrown) {

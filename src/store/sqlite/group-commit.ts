@@ -7,12 +7,16 @@ interface Write {
   reject(thrown: unknown): void;
 }
 
+/** How long erased text may stay in the log when nobody waits for it to go. */
+const LINGER_MS = 1000;
+
 /** Runs all the writes of one turn of the event loop in one transaction, and so with one flush to disk. */
 export class GroupCommit {
   readonly #db: Database;
   readonly #transact: (group: Write[]) => unknown[];
   #group: Write[] = [];
   #emptying: Promise<void> | undefined;
+  #lingering: NodeJS.Timeout | undefined;
 
   constructor(db: Database) {
     this.#db = db;
@@ -35,7 +39,14 @@ export class GroupCommit {
     return this.#emptying;
   }
 
+  /** Empties the log, once for all who ask in the next second. */
+  emptyLogLater(): void {
+    this.#lingering ??= setTimeout(() => this.#emptyLog(), LINGER_MS).unref();
+  }
+
   #emptyLog(): void {
+    clearTimeout(this.#lingering);
+    this.#lingering = undefined;
     try {
       this.#db.pragma('wal_checkpoint(TRUNCATE)');
     } catch {

@@ -4,6 +4,7 @@ import type { Page, SessionInfo, Store, TranscriptSlice } from '../../protocol/s
 import { checkHistorySize, sliceStart } from '../calls.js';
 import { SEQ_BITS } from './format.js';
 import { GroupCommit } from './group-commit.js';
+import { Slots } from './slots.js';
 
 const MAX_RECORDS = 2 ** SEQ_BITS;
 
@@ -27,7 +28,7 @@ function prepare(db: Database) {
     lastKey: column<number | null>(`SELECT max(position) >> ${SEQ_BITS} FROM transcripts`),
     addRecord: db.prepare(`INSERT INTO transcripts VALUES (? << ${SEQ_BITS} | ?, ?, ?)`),
     tailSize: column<number>(`SELECT total(size) FROM ${tail}`),
-    tail: column<string>(`SELECT record FROM ${tail} ORDER BY position`),
+    tail: column<number>(`SELECT slot FROM ${tail} ORDER BY position`),
     deleteTail: db.prepare(`DELETE FROM ${tail}`),
 
     addSession: db.prepare('INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?)'),
@@ -43,17 +44,15 @@ function prepare(db: Database) {
        WHERE agent = ? AND id >= ? ORDER BY id LIMIT ?`,
     ),
 
-    getKeyed: column<string>(`SELECT value FROM ${keyed} AND key = ?`),
+    keyedSlot: column<number>(`SELECT slot FROM ${keyed} AND key = ?`),
     putKeyed: db.prepare(
-      'INSERT INTO keyed_records VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
+      'INSERT INTO keyed_records VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET slot = excluded.slot',
     ),
     deleteKeyed: db.prepare(`DELETE FROM ${keyed} AND key = ?`),
-    purgeKeyed: db.prepare(
-      `DELETE FROM keyed_records WHERE rowid IN (SELECT rowid FROM keyed_records WHERE owner = ? LIMIT ${PURGE_STEP})`,
+    keyedOf: rows<{ collection: string; key: string }>(
+      `SELECT collection, key FROM keyed_records WHERE owner = ? LIMIT ${PURGE_STEP}`,
     ),
-    listKeyed: rows<{ key: string; value: string }>(
-      `SELECT key, value FROM ${keyed} AND key >= ? ORDER BY key LIMIT ?`,
-    ),
+    listKeyed: rows<{ key: string; slot: number }>(`SELECT key, slot FROM ${keyed} AND key >= ? ORDER BY key LIMIT ?`),
   };
 }
 
@@ -65,11 +64,13 @@ function firstKey({ after }: Page): string {
 /** Blocks on the disk, so it belongs on the store thread. */
 export class SqliteStore implements Store {
   readonly #sql: ReturnType<typeof prepare>;
+  readonly #slots: Slots;
   readonly #commits: GroupCommit;
   #lastKey: number;
 
   constructor(db: Database) {
     this.#sql = prepare(db);
+    this.#slots = new Slots(db);
     this.#commits = new GroupCommit(db);
     this.#lastKey = this.#sql.lastKey.get() ?? 0;
   }
@@ -80,7 +81,7 @@ export class SqliteStore implements Store {
       const key = this.#reserve(agent, session, expectedSeq, expectedSeq + records.length);
       if (key === undefined) return false;
       let seq = expectedSeq;
-      for (const record of records) this.#sql.addRecord.run(key, seq++, record.length, record);
+      for (const record of records) this.#sql.addRecord.run(key, seq++, record.length, this.#slots.put(record));
       return true;
     });
   }
@@ -91,7 +92,7 @@ export class SqliteStore implements Store {
     const tail = { key, from: start, to: Math.min(start + limit, length) };
     if (tail.from === length) return { from: length, records: [] };
     checkHistorySize(this.#sql.tailSize.get(tail) ?? 0);
-    return { from: tail.from, records: this.#sql.tail.all(tail) };
+    return { from: tail.from, records: this.#sql.tail.all(tail).map((slot) => this.#slots.get(slot)) };
   }
 
   async listSessions(agent: string, page: Page): Promise<SessionInfo[]> {
@@ -111,28 +112,36 @@ export class SqliteStore implements Store {
   }
 
   async purge(agent: string): Promise<void> {
-    const step = () => this.#deleteSessions(this.#sql.sessionsOf.all(agent)) + this.#sql.purgeKeyed.run(agent).changes;
-    let deleted = await this.#commits.write(step);
-    if (deleted === 0) return;
-    while (deleted >= PURGE_STEP) deleted = await this.#commits.write(step);
-    // The log still holds the pages as they were before.
+    const step = (): number => {
+      const keyed = this.#sql.keyedOf.all(agent);
+      for (const { collection, key } of keyed) this.#deleteKeyed(agent, collection, key);
+      return keyed.length + this.#deleteSessions(this.#sql.sessionsOf.all(agent));
+    };
+    while ((await this.#commits.write(step)) >= PURGE_STEP);
+    // Even if nothing was left to delete, the log may hold what was deleted or replaced before.
     await this.#commits.emptyLogSoon();
   }
 
   async getRecord(owner: string, collection: string, key: string): Promise<string | undefined> {
-    return this.#sql.getKeyed.get(owner, collection, key);
+    const slot = this.#sql.keyedSlot.get(owner, collection, key);
+    return slot === undefined ? undefined : this.#slots.get(slot);
   }
 
-  async putRecord(owner: string, collection: string, key: string, value: string): Promise<void> {
-    await this.#commits.write(() => this.#sql.putKeyed.run(owner, collection, key, value));
+  putRecord(owner: string, collection: string, key: string, value: string): Promise<void> {
+    return this.#commits.write(() => {
+      const replaced = this.#sql.keyedSlot.get(owner, collection, key);
+      if (replaced !== undefined) this.#slots.erase(replaced);
+      this.#sql.putKeyed.run(owner, collection, key, this.#slots.put(value));
+    });
   }
 
   deleteRecord(owner: string, collection: string, key: string): Promise<boolean> {
-    return this.#commits.write(() => this.#sql.deleteKeyed.run(owner, collection, key).changes > 0);
+    return this.#commits.write(() => this.#deleteKeyed(owner, collection, key));
   }
 
   async listRecords(owner: string, collection: string, page: Page): Promise<{ key: string; value: string }[]> {
-    return this.#sql.listKeyed.all(owner, collection, firstKey(page), page.limit);
+    const rows = this.#sql.listKeyed.all(owner, collection, firstKey(page), page.limit);
+    return rows.map(({ key, slot }) => ({ key, value: this.#slots.get(slot) }));
   }
 
   /** Sets a session's length, if it is `expected` now, and returns its key. */
@@ -154,9 +163,21 @@ export class SqliteStore implements Store {
 
   #deleteSessions(sessions: SessionRow[]): number {
     for (const { agent, id, key } of sessions) {
-      this.#sql.deleteTail.run({ key, from: 0, to: MAX_RECORDS });
+      const whole = { key, from: 0, to: MAX_RECORDS };
+      for (const slot of this.#sql.tail.all(whole)) this.#slots.erase(slot);
+      this.#sql.deleteTail.run(whole);
       this.#sql.deleteSession.run(agent, id);
+      this.#commits.emptyLogLater();
     }
     return sessions.length;
+  }
+
+  #deleteKeyed(owner: string, collection: string, key: string): boolean {
+    const slot = this.#sql.keyedSlot.get(owner, collection, key);
+    if (slot === undefined) return false;
+    this.#slots.erase(slot);
+    this.#sql.deleteKeyed.run(owner, collection, key);
+    this.#commits.emptyLogLater();
+    return true;
   }
 }
