@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
@@ -92,7 +92,9 @@ function writeLicences(files) {
   const notices = [...new Set(folders)].sort().map((folder) => {
     const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
     const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
-    return `${name} ${version}\n\n${readFileSync(`${folder}/${licence}`, 'utf8')}`;
+    // A package that is published without its licence has a copy here.
+    const path = licence ? `${folder}/${licence}` : `scripts/licences/${basename(folder)}.txt`;
+    return `${name} ${version}\n\n${readFileSync(path, 'utf8')}`;
   });
   writeFileSync('dist/THIRD-PARTY.txt', notices.join(`\n${'-'.repeat(80)}\n`));
 }

@@ -1,4 +1,3 @@
-import { parseKey } from '@earendil-works/pi-tui';
 import type { Agent, Runtime, TurnEnded } from '../index.js';
 import { count } from '../protocol/figures.js';
 import { ChatPage } from './chat-page.js';
@@ -9,6 +8,7 @@ import type { Page } from './page.js';
 import { PickerPage } from './picker-page.js';
 import type { Screen, View } from './screen.js';
 import { dim, filled, listed, sized, span, styled, wrap } from './text.js';
+import { parseKey } from './toolkit.js';
 
 const MIN_WIDTH = 24;
 const MIN_HEIGHT = 8;

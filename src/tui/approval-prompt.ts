@@ -1,9 +1,9 @@
-import { parseKey } from '@earendil-works/pi-tui';
 import type { Approval, Decision } from '../index.js';
 import { isObject } from '../protocol/options.js';
 import { Pager } from './pager.js';
 import { Passage } from './passage.js';
 import { jsonOf, listed, span, styled, wrapExactly } from './text.js';
+import { parseKey } from './toolkit.js';
 
 /** Keys that come sooner than this after the prompt appeared, or after another such key, were meant for something else. */
 const SETTLE_MS = 400;

@@ -1,4 +1,3 @@
-import { parseKey } from '@earendil-works/pi-tui';
 import { RookeryError } from '../protocol/errors.js';
 import { count, dollars } from '../protocol/figures.js';
 import { inMiB, LIMITS } from '../protocol/limits.js';
@@ -9,6 +8,7 @@ import type { FleetWatch } from './fleet-watch.js';
 import type { Page } from './page.js';
 import { Pager } from './pager.js';
 import { dim, filled, inline, listed, span, styled, wrap } from './text.js';
+import { parseKey } from './toolkit.js';
 
 const HINTS = ['^C quit', '^G agent', '^S session', '^N new', '^F fleet', '^O unfold', 'PgUp scroll'];
 const WELCOME = 'Enter sends a message, Alt+Enter starts a new line, and Esc cancels a turn.';

@@ -1,7 +1,7 @@
-import { Editor, type EditorTheme, parseKey, type TUI } from '@earendil-works/pi-tui';
 import { printable } from '../protocol/printable.js';
 import { PASTE_END, PASTE_START } from './keyboard.js';
 import { dim } from './text.js';
+import { Editor, type EditorTheme, parseKey, type TUI } from './toolkit.js';
 
 /** What a draft must leave to the rest of the page. */
 const ROWS_ABOVE = 7;
@@ -18,11 +18,6 @@ export function asTyped(key: string): string {
 /** Pasted text for one of the library's editors. */
 export function asPasted(text: string): string {
   return PASTE_START + printable(text.replace(/\r\n?/g, '\n')).replaceAll('\t', TAB) + PASTE_END;
-}
-
-/** A row from one of the library's editors. From version 1, they mark the cursor and leave it to be drawn. */
-export function withCursor(row: string): string {
-  return row.replace('\x1b_pi:fc\x07', CURSOR).replace('\x1b_pi:/fc\x07', '\x1b[27m');
 }
 
 /** The message that the person is writing. */
@@ -54,10 +49,7 @@ export class Draft {
   /** In a low terminal, only the row with the cursor. */
   render(width: number, height: number): string[] {
     this.#terminal.rows = height;
-    const rows = this.#editor
-      .render(width)
-      .map(withCursor)
-      .map((row, index) => (index === 1 ? `› ${row.slice(2)}` : row));
+    const rows = this.#editor.render(width).map((row, index) => (index === 1 ? `› ${row.slice(2)}` : row));
     return rows.length + ROWS_ABOVE <= height ? rows : rows.filter((row) => row.includes(CURSOR));
   }
 

@@ -1,9 +1,9 @@
-import { parseKey } from '@earendil-works/pi-tui';
 import { count, dollars } from '../protocol/figures.js';
 import type { Activity, FleetWatch } from './fleet-watch.js';
 import type { Page } from './page.js';
 import { Selection } from './selection.js';
 import { dim, inline, listed, type Style, sized, span, styled } from './text.js';
+import { parseKey } from './toolkit.js';
 
 const BARS = '▁▂▃▄▅▆▇█';
 const STATE_STYLES: Record<Activity['state'], Style> = {

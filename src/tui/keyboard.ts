@@ -1,4 +1,4 @@
-import { StdinBuffer } from '@earendil-works/pi-tui';
+import { StdinBuffer } from './toolkit.js';
 
 export const PASTE_START = '\x1b[200~';
 export const PASTE_END = '\x1b[201~';

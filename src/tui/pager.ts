@@ -1,4 +1,4 @@
-import { parseKey } from '@earendil-works/pi-tui';
+import { parseKey } from './toolkit.js';
 
 /** Blocks of text, each in pieces that can be laid out alone. A block has at least one piece, and a piece one row. */
 export interface Document {

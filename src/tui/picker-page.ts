@@ -1,9 +1,9 @@
-import { Input, parseKey } from '@earendil-works/pi-tui';
 import { count } from '../protocol/figures.js';
-import { asPasted, asTyped, withCursor } from './draft.js';
+import { asPasted, asTyped } from './draft.js';
 import type { Page } from './page.js';
 import { Selection } from './selection.js';
 import { dim, inline, spread } from './text.js';
+import { Input, parseKey } from './toolkit.js';
 
 export interface PickerOptions {
   title: string;
@@ -48,11 +48,7 @@ export class PickerPage implements Page {
       spread(inline(id), id === search && !isListed ? unlisted : detailOf(id), Math.min(room, 97)),
     );
     const note = this.#ids ? `  None yet. Type an id to ${unlisted}.` : '  Loading…';
-    return [
-      ...this.#input.render(width).map(withCursor),
-      dim('─'.repeat(width)),
-      ...(list.length > 0 ? list : [dim(note)]),
-    ];
+    return [...this.#input.render(width), dim('─'.repeat(width)), ...(list.length > 0 ? list : [dim(note)])];
   }
 
   press(key: string): void {

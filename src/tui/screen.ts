@@ -1,7 +1,7 @@
-import { truncateToWidth } from '@earendil-works/pi-tui';
 import { RookeryError } from '../protocol/errors.js';
 import { HeldOutput } from './held-output.js';
 import { Keyboard } from './keyboard.js';
+import { truncateToWidth } from './toolkit.js';
 
 export interface View {
   /** At most `height` rows. Any text in them that is not Rookery's own has been through `printable`. */

@@ -1,5 +1,5 @@
-import { parseKey } from '@earendil-works/pi-tui';
 import { sized, styled } from './text.js';
+import { parseKey } from './toolkit.js';
 
 /** A cursor in a list of any length, and the window that keeps it in sight. Only that window is ever drawn. */
 export class Selection {

@@ -1,8 +1,8 @@
 import { styleText } from 'node:util';
-import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import { LRUCache } from 'lru-cache';
 import { printable } from '../protocol/printable.js';
 import { escaped } from '../protocol/text.js';
+import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from './toolkit.js';
 
 export type Style = Parameters<typeof styleText>[0];
 
