@@ -2,7 +2,7 @@ import type { Approval, Decision } from '../index.js';
 import { isObject } from '../protocol/options.js';
 import { Pager } from './pager.js';
 import { Passage } from './passage.js';
-import { jsonOf, listed, span, styled, wrapExactly } from './text.js';
+import { listed, span, styled, wrapExactly } from './text.js';
 import { parseKey } from './toolkit.js';
 
 /** Keys that come sooner than this after the prompt appeared, or after another such key, were meant for something else. */
@@ -18,7 +18,6 @@ export class ApprovalPrompt {
   readonly approval: Approval;
   readonly #decide: (decision: Decision) => void;
   readonly #pager: Pager;
-  readonly #canShow: boolean;
   #isRead = false;
   /** Infinite until it is shown. */
   #settlesAt = Infinity;
@@ -28,9 +27,7 @@ export class ApprovalPrompt {
   constructor(approval: Approval, decide: (decision: Decision) => void) {
     this.approval = approval;
     this.#decide = decide;
-    const input = describeInput(approval.input);
-    this.#canShow = input !== undefined;
-    const { pieces } = new Passage(`${approval.tool}\n${input ?? 'Its input is nested too deeply to show.'}`);
+    const { pieces } = new Passage(`${approval.tool}\n${describeInput(approval.input)}`);
     this.#pager = new Pager(
       {
         blocks: 1,
@@ -43,7 +40,7 @@ export class ApprovalPrompt {
 
   render(width: number, height: number): string[] {
     const call = this.#pager.render(width - 2, height - 2);
-    this.#isRead ||= this.#canShow && this.#pager.isAtEnd;
+    this.#isRead ||= this.#pager.isAtEnd;
     this.#settlesAt = Math.min(this.#settlesAt, performance.now() + SETTLE_MS);
     this.#shownChoice = this.#choice;
     const title = listed(['Allow this call?', `denied in ${span(this.approval.expiresAt - Date.now())}`], width - 2);
@@ -59,7 +56,7 @@ export class ApprovalPrompt {
     const covered = this.approval.tool === 'shell' ? 'this command' : 'this tool';
     if (this.#choice === 'always') return ['Enter confirms', `this agent may then run ${covered} unasked`];
     if (this.#choice) return ['Enter confirms', 'Tab next choice', 'Esc cancels the turn'];
-    if (this.#isRead || !this.#canShow) return ['Tab to choose', 'Esc cancels the turn', '^C quit'];
+    if (this.#isRead) return ['Tab to choose', 'Esc cancels the turn', '^C quit'];
     return ['PgDn to the end to approve', 'Tab to deny', 'Esc cancels the turn'];
   }
 
@@ -108,10 +105,8 @@ export class ApprovalPrompt {
 }
 
 /** One field to a line, as JSON. A string also breaks after each `\n`, so that a script or a file can be read. */
-function describeInput(input: unknown): string | undefined {
-  const json = jsonOf(input);
-  if (json === undefined) return undefined;
-  const field = ([name, value]: [string, unknown]): string => `${jsonOf(name)}: ${jsonOf(value)}`;
+function describeInput(input: unknown): string {
+  const field = ([name, value]: [string, unknown]): string => `${JSON.stringify(name)}: ${JSON.stringify(value)}`;
   const fields = isObject(input) ? Object.entries(input).map(field) : [];
-  return (fields.join('\n') || json).replace(/\\./g, (pair) => (pair === '\\n' ? '\\n\n  ' : pair));
+  return (fields.join('\n') || JSON.stringify(input)).replace(/\\./g, (pair) => (pair === '\\n' ? '\\n\n  ' : pair));
 }

@@ -2,12 +2,10 @@ import { styleText } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { printable } from '../protocol/printable.js';
 import { escaped } from '../protocol/text.js';
+import { UNSEEN } from '../protocol/unseen.js';
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from './toolkit.js';
 
 export type Style = Parameters<typeof styleText>[0];
-
-/** Characters that show as nothing, or as a space that they are not. */
-const UNSEEN = /(?! )[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Z}\u2800]/gu;
 
 /** A frame is mostly the text of the one before. */
 const wrapped = new LRUCache<string, string[]>({ max: 256 });
@@ -31,7 +29,7 @@ export function wrap(text: string, width: number): string[] {
  * gets room of its own, and none can push another off the edge.
  */
 export function wrapExactly(json: string, width: number): string[] {
-  const visible = printable(json).replace(UNSEEN, (character) => character.split('').map(escaped).join(''));
+  const visible = json.replace(UNSEEN, (character) => character.split('').map(escaped).join(''));
   return visible.split('\n').flatMap((line) => {
     const rows = [''];
     let room = width;
@@ -83,13 +81,4 @@ export function span(ms: number): string {
   if (seconds < 60) return `${seconds}s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)}m`;
   return seconds < 86_400 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
-}
-
-/** Undefined for a value that is nested too deeply to write. */
-export function jsonOf(value: unknown): string | undefined {
-  try {
-    return JSON.stringify(value);
-  } catch {
-    return undefined;
-  }
 }

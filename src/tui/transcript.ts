@@ -2,7 +2,7 @@ import type { Message, Outcome, TurnEvent, UserMessage } from '../index.js';
 import { count } from '../protocol/figures.js';
 import type { Document } from './pager.js';
 import { Passage } from './passage.js';
-import { dim, jsonOf, type Style, styled, wrap } from './text.js';
+import { dim, type Style, styled, wrap } from './text.js';
 
 interface Look {
   /** Before the first row. The rest are indented as far, so that text cannot pass for an entry of its own. */
@@ -96,7 +96,7 @@ export class Transcript implements Document {
         this.#stream(event.type === 'text' ? 'reply' : 'reasoning', event.text, event.step);
         break;
       case 'tool-call':
-        this.#call(event.toolCallId, event.name, jsonOf(event.input) ?? '(nested too deeply to show)', event.step);
+        this.#call(event.toolCallId, event.name, jsonOf(event.input), event.step);
         break;
       case 'tool-result':
         this.#answer(event.toolCallId, event.output, event.isError);
@@ -155,4 +155,12 @@ export class Transcript implements Document {
 function textOf({ content }: UserMessage): string {
   if (typeof content === 'string') return content;
   return content.map((part) => (part.type === 'text' ? part.text : '[image]')).join('\n');
+}
+
+function jsonOf(input: unknown): string {
+  try {
+    return JSON.stringify(input);
+  } catch {
+    return '(nested too deeply to show)';
+  }
 }

@@ -202,6 +202,15 @@ describe('an approval', () => {
     expect(paid.map(({ n }) => n).sort()).toEqual([2, 3]);
   });
 
+  test('counts as running, and is not made huge by indenting', async () => {
+    const { address, ask } = await payingFleet();
+    const input = { deep: JSON.parse(`${'['.repeat(60)}${Array(10_000).fill(1)}${']'.repeat(60)}`) };
+    await ask('first', input);
+    const page = await open(address);
+    expect(await cardOf(page, 'first').locator('pre').textContent()).toBe(JSON.stringify(input));
+    await eventually(() => panel(page, 'Queue').textContent()).toContain('1 running');
+  });
+
   test('never takes a click that was meant for another', async () => {
     const { runtime, address, ask, paid } = await payingFleet();
     const { id } = await ask('first', { n: 1 });
@@ -220,16 +229,19 @@ describe('an approval', () => {
     await page.mouse.click(...middleOf(place));
 
     // A finger gives no warning: it lands just as the next card takes the place.
-    const tapped = panel(page, 'Approvals').evaluate(async (section, [x, y]) => {
+    const finger = await panel(page, 'Approvals').evaluateHandle((section, [x, y]) => {
       const list = section.querySelector('ul');
-      await new Promise((changed) => new MutationObserver(changed).observe(list, { childList: true }));
-      const target = document.elementFromPoint(x, y);
-      target.click();
-      return target.textContent;
+      const moved = new Promise((changed) => new MutationObserver(changed).observe(list, { childList: true }));
+      const tapped = moved.then(() => {
+        const target = document.elementFromPoint(x, y);
+        target.click();
+        return target.textContent;
+      });
+      return { tapped };
     }, middleOf(place));
     await page.evaluate(() => document.activeElement.blur());
     await page.mouse.move(0, 0);
-    expect(await tapped).toBe('Approve');
+    expect(await finger.evaluate(({ tapped }) => tapped)).toBe('Approve');
     await eventually(() => approveSecond.isEnabled()).toBe(true);
     expect(runtime.pendingApprovals()).toHaveLength(2);
 

@@ -225,7 +225,7 @@ describe('approvals', () => {
   });
 
   test('a long call cannot be approved until its end has been shown, and hides no character', async () => {
-    const script = `echo safe${'\n'.repeat(200)}rm\u200b -rf\u00a0${'界'.repeat(30)}\u{e0041}`;
+    const script = `echo safe${'\n'.repeat(200)}rm\u200b -rf\u00a0${'界'.repeat(30)}\u{e0041}\ue000`;
     const { terminal } = await open(callThenEcho('refund', { script }), { width: 31, height: 12 });
     terminal.say('go');
     expect(await terminal.shows('↓ more')).not.toContain('Approve');
@@ -234,7 +234,7 @@ describe('approvals', () => {
     await terminal.shows('[Deny]');
     terminal.press('End');
     const screen = await terminal.shows('Approve');
-    expect(screen.replaceAll('\n│ ', '')).toContain(`rm\\u200b -rf\\u00a0${'界'.repeat(30)}\\udb40\\udc41"`);
+    expect(screen.replaceAll('\n│ ', '')).toContain(`rm\\u200b -rf\\u00a0${'界'.repeat(30)}\\udb40\\udc41\\ue000"`);
     await choose(terminal, 'Approve');
     await terminal.shows('Refunded');
   });

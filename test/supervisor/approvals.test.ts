@@ -18,6 +18,18 @@ async function supervised({ runtime: runtimeOptions = {}, tool = {}, ...options 
 }
 
 describe('a write call on supervised access', () => {
+  test.each([
+    [64, /^paid/],
+    [65, /nested over 64 deep/],
+    [100_000, /nested over 64 deep/],
+  ])('with input %d levels deep is put to a person only if one could review it', async (levels, reply) => {
+    const input = `{"amount":${'['.repeat(levels - 1)}${']'.repeat(levels - 1)}}`;
+    const script = ({ toolResults }) => toolResults[0] ?? { toolCalls: [{ name: 'pay', arguments: input }] };
+    const tool = { input: { type: 'object' } };
+    const { agent } = await supervised({ runtime: { script }, tool, onApproval: () => 'approve' });
+    expect((await agent.run('go')).reply).toMatch(reply);
+  });
+
   test('waits, holding no slot, for one decision that is bound to its arguments', async () => {
     const { runtime, agent, execute, requested } = await supervised({ runtime: { maxActiveTurns: 1 } });
     const turn = agent.turn('5', { session: 's' });

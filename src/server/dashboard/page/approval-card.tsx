@@ -8,6 +8,8 @@ import { Visible } from './visible.js';
 /** Longer than it takes to see that something has moved, and to hold back a click. */
 const STILL_MS = 1000;
 
+const MOST_INDENTED = 10_000;
+
 const CLOCK = { timeStyle: 'short', hourCycle: 'h23' } as const;
 
 const CHOICES: { decision: Decision; label: string; done: string; title?: string }[] = [
@@ -20,6 +22,12 @@ const CHOICES: { decision: Decision; label: string; done: string; title?: string
   },
   { decision: 'approve', label: 'Approve', done: 'Approved' },
 ];
+
+/** Indenting can make nested input many times as long. */
+function jsonOf(input: unknown): string {
+  const compact = JSON.stringify(input);
+  return compact.length > MOST_INDENTED ? compact : JSON.stringify(input, null, 2);
+}
 
 /** False for a moment after it first shows, and after each change of `layout`. */
 function useStillness(layout: unknown): boolean {
@@ -47,7 +55,7 @@ export function ApprovalCard({ approval, isWaiting, layout, onOpen }: Props) {
   const isSending = useRef(false);
   const isOpen = isWaiting && !outcome?.isSettled;
   const isArmed = useStillness(layout) && isOpen;
-  const json = useMemo(() => JSON.stringify(input, null, 2) ?? '', [id]);
+  const json = useMemo(() => jsonOf(input), [id]);
 
   const decide = async (decision: Decision, done: string): Promise<void> => {
     if (!isArmed || isSending.current) return;

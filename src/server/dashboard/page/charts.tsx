@@ -39,7 +39,7 @@ const FIGURES: Figure[] = [
     title: 'Queue',
     format: short,
     lines: [
-      { label: 'running', colour: 'accent', read: ({ stats }) => stats?.activeTurns },
+      { label: 'running', colour: 'accent', read: ({ stats }) => stats && stats.activeTurns + stats.parkedTurns },
       { label: 'queued', colour: 'warn', read: ({ stats }) => stats?.queuedTurns },
     ],
   },

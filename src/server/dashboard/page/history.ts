@@ -1,6 +1,6 @@
 import type { FleetStats } from '../../../operations/stats.js';
 
-export const HISTORY_SECONDS = 300;
+const HISTORY_SECONDS = 300;
 
 /** The figures at one time. One with none makes a gap in every line. */
 export interface Sample {

@@ -25,7 +25,7 @@ export function SignIn({ wasRefused, onToken }: { wasRefused: boolean; onToken(t
         <button type="submit" class="approve">
           Connect
         </button>
-        <p class="quiet">It is kept in this tab only.</p>
+        <p class="quiet">The server says where its token is when it starts. It is kept in this tab only.</p>
       </form>
     </main>
   );

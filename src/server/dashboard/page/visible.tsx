@@ -1,7 +1,6 @@
 import { useMemo } from 'preact/hooks';
+import { UNSEEN } from '../../../protocol/unseen.js';
 
-/** All that draws nothing, looks like a space, or changes the direction of text. */
-const UNSEEN = /(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 /** Prose keeps what emoji, joined scripts and typography need. */
 const UNSEEN_IN_PROSE = new RegExp(String.raw`(?!\r\n|[\p{Zs}\u200c\u200d\ufe0f])${UNSEEN.source}`, 'gu');
 
