@@ -84,16 +84,13 @@ export class RecordEngine implements MemoryEngine {
       });
       return { term, refs: postings.map(({ key }) => `${namespace} ${key.slice(STAMP_DIGITS)}`) };
     });
-    const ranking = new Ranking<string>();
+    const ranking = new Ranking<string>(limit);
     for (const { term, refs } of lists) {
       ranking.count(term, refs.length);
       ranking.add([term], refs);
     }
-    const found = await fanOut(ranking.shortlist(limit), (ref) => this.#get(...(ref.split(' ') as [string, string])));
-    return ranking.best(
-      found.filter((memory) => memory !== undefined),
-      limit,
-    );
+    const found = await fanOut(ranking.shortlist(), (ref) => this.#get(...(ref.split(' ') as [string, string])));
+    return ranking.best(found.filter((memory) => memory !== undefined));
   }
 
   async list(namespace: string, page: Page): Promise<StoredMemory[]> {

@@ -68,6 +68,26 @@ describe.each(WORKSPACES)('on %s', (_name, makeWorkspace) => {
     expect(await recalled('ann', 'red fast car', 1)).toEqual(['red fast car']);
   });
 
+  test('a new memory with all of the words does not hide an old one', async () => {
+    const { keep, recalled } = await start();
+    await keep('ann', ['old red fast car']);
+    for (const pair of ['red fast', 'red car', 'fast car'])
+      await keep(
+        'ann',
+        numbered(100, (index) => `${pair} ${index}`),
+      );
+    await keep('ann', ['new red fast car']);
+    expect(await recalled('ann', 'red fast car', 2)).toEqual(['new red fast car', 'old red fast car']);
+  });
+
+  test('a word is found deep in long text without spaces, and the shorter memory comes first', async () => {
+    const { keep, recalled } = await start();
+    const filler = (length) => numbered(length, (index) => String.fromCodePoint(0x5000 + (index % 50))).join('');
+    const texts = [`${filler(20)}𠮷野家`, `${filler(7000)}𠮷野家${filler(900)}`, `野${filler(7900)}家`];
+    await keep('ann', [...texts, filler(8000)]);
+    expect(await recalled('ann', '𠮷野家')).toEqual(texts);
+  });
+
   test('any text with a word in it finds itself, and no query fails', async () => {
     const { keep, recalled } = await start();
     let agents = 0;

@@ -1,5 +1,5 @@
 import type { StoredMemory } from '../engine.js';
-import { termsOf } from './terms.js';
+import { matcherOf } from './terms.js';
 
 /** How many more memories are read than were asked for, since the index knows nothing of their length. */
 const SPARE = 20;
@@ -10,6 +10,15 @@ const LENGTH_PENALTY = 0.25;
 export class Ranking<Ref> {
   readonly #frequencies = new Map<string, number>();
   readonly #found = new Map<Ref, Set<string>>();
+  /** How many memories were asked for. */
+  readonly limit: number;
+  /** How many memories are read, to choose the best of them. */
+  readonly breadth: number;
+
+  constructor(limit: number) {
+    this.limit = limit;
+    this.breadth = limit + SPARE;
+  }
 
   /** Notes that about this many more memories have the term. */
   count(term: string, frequency: number): void {
@@ -26,27 +35,28 @@ export class Ranking<Ref> {
   }
 
   /** The memories that are worth reading. */
-  shortlist(limit: number): Ref[] {
+  shortlist(): Ref[] {
     const weigh = this.#scale();
     return Array.from(this.#found, ([ref, terms]) => ({ ref, score: weigh(terms) }))
       .sort((a, b) => b.score - a.score)
-      .slice(0, limit + SPARE)
+      .slice(0, this.breadth)
       .map(({ ref }) => ref);
   }
 
   /** Scores each by its whole text. Of two that are equal, the newer comes first. */
-  best(memories: readonly StoredMemory[], limit: number): StoredMemory[] {
+  best(memories: readonly StoredMemory[]): StoredMemory[] {
     const weigh = this.#scale();
-    const read = memories.map((memory) => ({ memory, terms: termsOf(memory.text) }));
-    const meanLength = read.reduce((sum, { terms }) => sum + terms.length, 0) / read.length;
+    const matchesIn = matcherOf([...this.#frequencies.keys()]);
+    const read = memories.map((memory) => ({ memory, ...matchesIn(memory.text) }));
+    const meanLength = read.reduce((sum, { length }) => sum + length, 0) / read.length;
     return read
-      .map(({ memory, terms }) => {
-        const stretch = 1 + LENGTH_PENALTY * Math.log2(1 + terms.length / meanLength);
+      .map(({ memory, terms, length }) => {
+        const stretch = 1 + LENGTH_PENALTY * Math.log2(1 + length / meanLength);
         return { memory, score: weigh(terms) / stretch };
       })
       .filter(({ score }) => score > 0)
       .sort((a, b) => b.score - a.score || b.memory.createdAt - a.memory.createdAt)
-      .slice(0, limit)
+      .slice(0, this.limit)
       .map(({ memory }) => memory);
   }
 

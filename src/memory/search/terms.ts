@@ -4,6 +4,7 @@ import { stemmer } from 'stemmer';
 /** Scripts in which a space does not mark the end of each word. */
 const UNSPACED = String.raw`[[\p{L}\p{M}]&&[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Laoo}\p{sc=Khmr}\p{sc=Mymr}]]`;
 const RUNS = new RegExp(String.raw`(${UNSPACED}+)|[[\p{L}\p{M}\p{N}]--${UNSPACED}]+|\p{Extended_Pictographic}`, 'gv');
+const IS_UNSPACED = new RegExp(UNSPACED, 'v');
 const LETTERS = /\P{M}\p{M}*/gu;
 /** One of these can be a word by itself. */
 const WORD_LETTER = /[\p{sc=Han}\p{sc=Hang}]/u;
@@ -51,6 +52,42 @@ export function queryTermsOf(query: string): string[] {
   const words = wordsOf(query);
   const telling = words.filter((word) => !FILLER.has(word));
   return stems(telling.length > 0 ? telling : words);
+}
+
+/** Finds these pieces in a run, and looks only where one of them can begin. */
+function pieceFinder(pieces: readonly string[]): (run: string) => string[] {
+  const wanted = new Set(pieces);
+  const starts = new Set(pieces.map((piece) => piece.charCodeAt(0)));
+  const lengths = [...new Set(pieces.map((piece) => piece.length))];
+  return (run) => {
+    const found: string[] = [];
+    for (let at = 0; at < run.length; at++) {
+      if (!starts.has(run.charCodeAt(at))) continue;
+      for (const length of lengths) {
+        const piece = run.slice(at, at + length);
+        if (wanted.has(piece)) found.push(piece);
+      }
+    }
+    return found;
+  };
+}
+
+/**
+ * Gives a text's terms, and its length in words. Cutting a long run into pieces is slow, so it gives only those that
+ * are `wanted`, and counts each letter of the run as a word.
+ */
+export function matcherOf(wanted: readonly string[]): (text: string) => { terms: Set<string>; length: number } {
+  const piecesIn = pieceFinder(wanted.filter((term) => IS_UNSPACED.test(term)));
+  return (text) => {
+    const spaced: string[] = [];
+    let rest = '';
+    for (const [run, unspaced] of fold(text).matchAll(RUNS)) {
+      if (unspaced) rest += ` ${run}`;
+      else spaced.push(run);
+    }
+    const words = stems(spaced);
+    return { terms: new Set([...words, ...piecesIn(rest)]), length: words.length + rest.length };
+  };
 }
 
 /** An index holds these in place of words. They are short and plain, whatever the word is. */

@@ -85,13 +85,13 @@ export class MemoryDatabase {
 
   recall(names: readonly string[], query: string, limit: number): StoredMemory[] {
     const terms = queryTermsOf(query);
-    const ranking = new Ranking<number>();
+    const ranking = new Ranking<number>(limit);
     for (const name of names) {
       const namespace = this.#namespace(name);
       if (namespace) this.#postings.search(namespace, terms, ranking);
     }
-    const memories = ranking.shortlist(limit).map((key) => this.#read(this.#sql.byKey.get(key) as Row));
-    return ranking.best(memories, limit);
+    const memories = ranking.shortlist().map((key) => this.#read(this.#sql.byKey.get(key) as Row));
+    return ranking.best(memories);
   }
 
   list(name: string, { after = '', limit }: Page): StoredMemory[] {

@@ -14,11 +14,19 @@ const DEPTH = 64;
 const JOINED_TERMS = 8;
 /** Two of them each lead a search, since the rarest may be beside the point. */
 const LEADS = 2;
+/** Past about this many of a lead's memories, one that has every term is enough. */
+const REACH = 1024;
 
 interface Term {
   term: string;
   token: string;
   frequency: number;
+}
+
+interface Lead {
+  query: string;
+  /** Whether a search has come a long way down the lead's list when it gets to this memory. */
+  isFar(key: number): boolean;
 }
 
 /** The key keeps a namespace's lists side by side. A token is letters and digits, so it is never query syntax. */
@@ -31,14 +39,16 @@ export class Postings {
   readonly #insert: Statement;
   readonly #delete: Statement;
   readonly #newest: Statement<[string], number>;
+  readonly #olderThan: Statement<[string, bigint], number>;
   readonly #tokens: Statement<[number], string>;
   readonly #seq: Statement<[number], number>;
 
   constructor(db: Database) {
     this.#insert = db.prepare('INSERT INTO postings (rowid, tokens) VALUES (?, ?)');
     this.#delete = db.prepare('DELETE FROM postings WHERE rowid = ?');
-    const column = <Param, Value>(sql: string) => db.prepare<[Param], Value>(sql).pluck();
+    const column = <Params extends unknown[], Value>(sql: string) => db.prepare<Params, Value>(sql).pluck();
     this.#newest = column(`SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ${DEPTH}`);
+    this.#olderThan = column(`SELECT rowid FROM postings(?) WHERE rowid < ? ORDER BY rowid DESC LIMIT ${DEPTH}`);
     this.#tokens = column('SELECT c0 FROM postings_content WHERE id = ?');
     this.#seq = column('SELECT seq FROM memories WHERE key = ?');
   }
@@ -60,49 +70,60 @@ export class Postings {
     const rare = present.filter(({ frequency }) => frequency < DEPTH);
     const common = present.slice(rare.length, rare.length + JOINED_TERMS);
     const anyRare = `(${rare.map(({ token }) => token).join(' OR ')})`;
-    if (rare.length > 0) this.#narrow(anyRare, common, common, ranking);
-    for (const [index, { token }] of common.slice(0, LEADS).entries()) {
-      if (this.#narrow(token, common.slice(index + 1), common, ranking)) return;
+    if (rare.length > 0) this.#narrow({ query: anyRare, isFar: () => false }, common, common, ranking);
+    for (const [index, { token, frequency }] of common.slice(0, LEADS).entries()) {
+      const isFar = (key: number) => frequency * this.#shareSince(namespace, key) > REACH;
+      if (this.#narrow({ query: token, isFar }, common.slice(index + 1), common, ranking)) return;
     }
   }
 
   #lookUp(namespace: Namespace, term: string, ranking: Ranking<number>): Term {
     const token = tokenOf(namespace, term);
     const keys = this.#newest.all(token);
-    const frequency = keys.length < DEPTH ? keys.length : this.#estimate(namespace, keys.at(-1) as number);
+    // A common term's is estimated, by how far back its newest memories reach.
+    const frequency = keys.length < DEPTH ? keys.length : DEPTH / this.#shareSince(namespace, keys.at(-1) as number);
     ranking.count(term, frequency);
     ranking.add([term], keys);
     return { term, token, frequency };
   }
 
-  /** How many memories have a common term, going by how far back its newest reach. */
-  #estimate({ lastSeq }: Namespace, oldestKey: number): number {
-    return (DEPTH * lastSeq) / (lastSeq - (this.#seq.get(oldestKey) as number) + 1);
+  /** The share of the namespace's memories that are this one or newer. */
+  #shareSince({ lastSeq }: Namespace, key: number): number {
+    return (lastSeq - (this.#seq.get(key) as number) + 1) / lastSeq;
   }
 
   /**
    * Finds what meets `lead` and has common terms too, however old it is. Adding a term to a search that has few matches
-   * would read all of that term's list, so each round's matches are checked directly, and that usually ends it.
-   * Returns whether anything has every term.
+   * would read all of that term's list, so each round's matches are checked directly. The next round goes on from the
+   * oldest of them, with one more term. Returns whether anything has every term.
    */
-  #narrow(lead: string, additions: readonly Term[], common: readonly Term[], ranking: Ranking<number>): boolean {
-    let condition = lead;
+  #narrow(
+    { query, isFar }: Lead,
+    additions: readonly Term[],
+    common: readonly Term[],
+    ranking: Ranking<number>,
+  ): boolean {
+    let condition = query;
+    let oldest = Number.MAX_SAFE_INTEGER;
+    let fullMatches = 0;
     for (const { token } of additions) {
-      const keys = this.#newest.all(`${condition} AND ${token}`);
-      if (keys.length === 0) continue;
-      let hasFullMatch = false;
-      for (const key of keys) {
+      let matches = 0;
+      for (const key of this.#olderThan.iterate(`${condition} AND ${token}`, BigInt(oldest))) {
+        matches++;
+        oldest = key;
         const tokens = this.#tokens.get(key) as string;
         const shared = common.filter((term) => tokens.includes(term.token));
         ranking.add(
           shared.map(({ term }) => term),
           [key],
         );
-        hasFullMatch ||= additions.every((term) => shared.includes(term));
+        if (!additions.every((term) => shared.includes(term))) continue;
+        if (++fullMatches === ranking.breadth || isFar(key)) return true;
       }
-      if (hasFullMatch || keys.length < DEPTH) return hasFullMatch;
+      if (matches === 0) continue;
+      if (matches < DEPTH || fullMatches >= ranking.limit || (fullMatches > 0 && isFar(oldest))) break;
       condition += ` AND ${token}`;
     }
-    return false;
+    return fullMatches > 0;
   }
 }
