@@ -5,6 +5,12 @@ import { McpServer } from 'rookery';
 import { type MockScript, startMock } from 'rookery/testing';
 import { NOTE } from './module-tool.ts';
 
+export const NOTES_SERVER = {
+  name: 'notes',
+  command: process.execPath,
+  args: [join(import.meta.dirname, 'mcp-server.ts')],
+};
+
 /** A folder with a file and a skill, a small MCP server, and a mock in this process. */
 export async function openProps(script: MockScript) {
   const folder = mkdtempSync(join(tmpdir(), 'rookery-bench-'));
@@ -19,9 +25,7 @@ export async function openProps(script: MockScript) {
     actionDir,
     skillsDir,
     mock,
-    mcp: [
-      McpServer.stdio({ name: 'notes', command: process.execPath, args: [join(import.meta.dirname, 'mcp-server.ts')] }),
-    ],
+    mcp: [McpServer.stdio(NOTES_SERVER)],
     async [Symbol.asyncDispose]() {
       await mock.close();
       rmSync(folder, { recursive: true });

@@ -60,6 +60,15 @@ const TABLE = {
 
   millionMiB: { scenario: 'million', label: 'RSS MiB with a million agents', target: atMost(600) },
   millionAnswered: { scenario: 'million', label: 'Agents of that million asked, all of which answered' },
+  crowdPeakMiB: {
+    scenario: 'crowd',
+    label: 'Peak RSS MiB: 100,000 agents used, 10,000 mid-turn',
+    target: atMost(1024),
+  },
+  soakRssGrowth: { scenario: 'soak', label: '% more RSS late in a million turns than early', target: atMost(5) },
+  soakFilesAdded: { scenario: 'soak', label: 'Open files added meanwhile', target: atMost(0) },
+  soakListenersAdded: { scenario: 'soak', label: 'Listeners added meanwhile', target: atMost(0) },
+  soakChildrenAdded: { scenario: 'soak', label: 'Child processes added meanwhile', target: atMost(0) },
   threadsAdded: { scenario: 'idle', label: 'Threads added by 100,000 idle agents', target: atMost(0) },
   filesAdded: { scenario: 'idle', label: 'Open files added by 100,000 idle agents', target: atMost(0) },
   idleCpuMs: { scenario: 'idle', label: 'CPU ms a second while they are idle', target: atMost(1) },

@@ -1,14 +1,12 @@
-import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { countFiles, countThreads } from '../harness/census.ts';
 import { Fleet, LANES } from '../harness/fleet.ts';
 import { cpuMs, settledRss } from '../harness/measure.ts';
 import type { Scenario } from '../harness/scenario.ts';
 
-/** Linux only. */
 async function census(fleet: Fleet) {
   await settledRss();
-  const [threads, files] = [readdirSync('/proc/self/task').length, readdirSync('/proc/self/fd').length];
-  return { agents: fleet.size, threads, files };
+  return { agents: fleet.size, threads: countThreads(), files: countFiles() };
 }
 
 /** What idle agents hold, some of which have had a turn, and what the process burns while they all wait. */

@@ -15,6 +15,8 @@ const PLANS = {
   'cold-start': { repeats: 3 },
   openhuman: {},
   million: { rookeryOnly: true },
+  crowd: { rookeryOnly: true, timeoutMs: 900_000 },
+  soak: { rookeryOnly: true, timeoutMs: 3_600_000 },
   idle: { rookeryOnly: true },
   'rate-limit': { rookeryOnly: true },
   'tool-calls': { rookeryOnly: true },
