@@ -28,8 +28,10 @@ class Seat {
   #purges = 0;
   #runtime;
   #note;
+  #provider;
 
-  constructor(id, runtime, note) {
+  constructor(id, runtime, provider, note) {
+    this.#provider = provider;
     this.id = id;
     this.#runtime = runtime;
     this.#note = note;
@@ -59,7 +61,13 @@ class Seat {
       return simpleTool(effect, execute, { effect });
     });
     this.owner = owner;
-    this.agent = this.#runtime.agent({ id: this.id, systemPrompt: mark(owner), tools, access: Access.full() });
+    this.agent = this.#runtime.agent({
+      id: this.id,
+      provider: this.#provider,
+      systemPrompt: mark(owner),
+      tools,
+      access: Access.full(),
+    });
   }
 }
 
@@ -75,17 +83,23 @@ async function readText(turn) {
 
 /** Sends at least `size` messages to a fleet while it is being broken, and tells `note` each fact that a user could see. */
 export async function runChaos(size, note) {
-  const { runtime } = await startFleet({
+  const { runtime, mock } = await startFleet({
     script: unreliableModel(note),
     mock: { record: false },
-    provider: { timeouts: { firstTokenMs: 1500, silenceMs: 1000 } },
     workspace: Workspace.dir(tempFolder()),
     workers: 2,
     supervision: { hangTimeoutMs: 1000, shardHeapMb: 64 },
   });
+  const timeouts = { firstTokenMs: 1500, silenceMs: 1000 };
+  // Each refusal slows down a provider that heeds push-back, so most agents are on one that does not.
+  const heedful = mock.provider({ timeouts, model: 'heedful' });
+  const heedless = mock.provider({ timeouts, rateLimit: false });
   /** How many conversations run at once, and how many messages make a round of faults. */
   const width = size < 10_000 ? 96 : 384;
-  const seats = Array.from({ length: width / 4 }, (_, at) => new Seat(`agent${at}`, runtime, note));
+  const seats = Array.from(
+    { length: width / 4 },
+    (_, at) => new Seat(`agent${at}`, runtime, at % 8 ? heedless : heedful, note),
+  );
   const gaveUp = gate();
   const patience = setTimeout(gaveUp.open, PATIENCE_MS);
   let sends = 0;
