@@ -1,4 +1,6 @@
 import { RookeryError } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { nestsTooDeeply } from '../protocol/options.js';
 import { asText, checkColumns, fieldOf } from './input/columns.js';
 import { readRows } from './input/read.js';
 import { badInput, checkRowSize, type SourceRow } from './input/source.js';
@@ -52,6 +54,8 @@ export async function takeIn(
 
   function take(row: SourceRow): void {
     const { fields, place } = row;
+    if (nestsTooDeeply(fields))
+      throw badInput(`Row ${place} is nested over ${LIMITS.jsonDepth} levels deep. Flatten it.`);
     task.check?.(row);
     // A name that two columns answer to throws.
     for (const name of task.columns) fieldOf(fields, name);

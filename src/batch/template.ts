@@ -2,7 +2,7 @@ import { asText, fieldOf } from './input/columns.js';
 import { badInput, type Fields } from './input/source.js';
 
 /** A name has no quote at its start, so that JSON such as `{{"a": 1}}` stays text. */
-const PLACEHOLDER = /(?<!\\)\{\{\s*([^{}"\s][^{}]*?)\s*\}\}/;
+const PLACEHOLDER = /(?<!\\)\{\{\s*([^{}"\s](?:[^{}]*[^{}\s])?)\s*\}\}/;
 
 /** Text with `{{Column Name}}` in it. It is filled in one pass, so a cell that looks like a template stays as it is. */
 export class Template {

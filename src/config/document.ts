@@ -2,10 +2,21 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { closest } from 'fastest-levenshtein';
-import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, type YAMLError } from 'yaml';
+import {
+  isMap,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+  type YAMLError,
+  type YAMLMap,
+} from 'yaml';
 import { asRookeryError, messageOf, RookeryError } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
 import type { JsonSchema } from '../protocol/model.js';
-import { isObject } from '../protocol/options.js';
+import { isObject, nestsTooDeeply } from '../protocol/options.js';
 import { blankFor, schemaAt, takesOnly, typed, withVariables } from './values.js';
 
 /** Keys, and places in lists, from the top of the file. */
@@ -58,15 +69,24 @@ export class Document {
   constructor(file: string, text: string) {
     this.#file = file;
     this.dir = dirname(resolve(file));
-    const parsed = parseDocument(text, { lineCounter: this.#lines, prettyErrors: false, merge: true });
+    // The parser's own search for repeated keys takes quadratic time, and its warnings would print what a key holds.
+    const options = { prettyErrors: false, merge: true, uniqueKeys: false, logLevel: 'error' } as const;
+    const parsed = parseDocument(text, { ...options, lineCounter: this.#lines });
     // An unknown tag is only a warning to the parser, which would take `!env KEY` for the text KEY.
     const error = parsed.errors[0] ?? parsed.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
     if (error) {
       const kind = error.code.toLowerCase().replaceAll('_', ' ');
       throw this.#mistakeAt(error.pos[0], `this is not valid YAML (${kind}).${adviceFor(error, text)}`);
     }
+    visit(parsed, { Map: (_, map) => this.#checkKeys(map) });
     this.#root = parsed.contents;
     this.data = this.checked([], () => parsed.toJS() ?? {});
+    if (nestsTooDeeply(this.data)) {
+      throw this.#mistakeAt(
+        0,
+        `it is nested over ${LIMITS.jsonDepth} levels deep. Look for an alias inside its own anchor.`,
+      );
+    }
   }
 
   static async read(file: string): Promise<Document> {
@@ -135,6 +155,15 @@ export class Document {
       (culprit === undefined ? undefined : find(node, culprit, parent)?.offset) ?? offset,
       problem,
     );
+  }
+
+  #checkKeys({ items }: YAMLMap): void {
+    const seen = new Set<unknown>();
+    for (const { key } of items) {
+      if (!isScalar(key)) continue;
+      if (seen.has(key.value)) throw this.#mistakeAt(key.range?.[0] ?? 0, 'this is not valid YAML (duplicate key).');
+      seen.add(key.value);
+    }
   }
 
   #mistakeAt(offset: number, problem: string): RookeryError {

@@ -40,7 +40,8 @@ export class Providers {
     const { type = PROVIDER_TYPES[0], fallbacks = [], ...own } = declared;
     document.checkName('type', String(type), PROVIDER_TYPES, [...path, 'type']);
     const listedAt = [...path, 'fallbacks'];
-    if (!Array.isArray(fallbacks)) throw document.mistake(listedAt, `'fallbacks' must be a list of providers' names.`);
+    if (!Array.isArray(fallbacks) || !fallbacks.every((other) => typeof other !== 'object'))
+      throw document.mistake(listedAt, `'fallbacks' must be a list of providers' names.`);
     const built = fallbacks.map((other) => this.get(String(other), listedAt, undefined, chain));
     const options = { name, ...own, fallbacks: built } as unknown as ProviderOptions;
     const make = Provider[type as (typeof PROVIDER_TYPES)[number]];

@@ -21,7 +21,10 @@ export function unsupportedIn(body: Fields): string | undefined {
 }
 
 function toPart(part: Fields): TextPart | ImagePart {
-  if (part?.type === 'text') return { type: 'text', text: part.text as string };
+  if (part?.type === 'text') {
+    if (typeof part.text !== 'string') throw new Error(`the 'text' of a part must be a string`);
+    return { type: 'text', text: part.text };
+  }
   if (part?.type !== 'image_url') throw new Error('only text and image_url parts are supported');
   if (!isObject(part.image_url)) throw new Error(`an 'image_url' must be an object with a 'url'`);
   const { url, detail } = part.image_url as unknown as ImagePart;

@@ -1,6 +1,6 @@
 import { accessUnder } from '../access/access-under.js';
 import { Access, type AgentSettings, type Provider, type Tier } from '../index.js';
-import { about, hintFor, invalidOption, is, type Rules } from '../protocol/options.js';
+import { about, hintFor, invalidOption, is, type Rules, rule } from '../protocol/options.js';
 import { TIER } from './shapes.js';
 
 /** What the operator lets callers make agents from. */
@@ -29,10 +29,19 @@ export interface AgentSpec extends AgentChoices {
   template?: string;
 }
 
+/** Every list of agents repeats it. */
+const LONGEST_MODEL_NAME = 1000;
+
+const isModelName = rule(
+  `a name of 1 to ${LONGEST_MODEL_NAME} characters`,
+  (name) => is.text.test(name) && (name as string).length <= LONGEST_MODEL_NAME,
+  { type: 'string', maxLength: LONGEST_MODEL_NAME },
+);
+
 export const CHOICE_RULES: Rules<AgentChoices> = {
   systemPrompt: about('What the model is told first.', is.string),
   provider: about('The name of a provider that the operator declared.', is.text),
-  model: about(`Default: the provider's.`, is.text),
+  model: about(`Default: the provider's.`, isModelName),
   access: about(`At most the template's, which is the default.`, TIER),
   disallowTools: about(`Tools that it never gets. '*' matches any text.`, is.arrayOf(is.text)),
   maxSteps: about(`Model calls in one turn, up to the template's.`, is.integer(1)),
@@ -55,6 +64,13 @@ export function narrowed(where: string, access: Access, tier: Tier): Access {
   throw invalidOption(where, `'access' can be at most ${access.tier}, which the operator set.`);
 }
 
+/** A list that named a tool which has been taken away would be refused as misspelt: `set_user` for `get_user`. */
+function forgetWriters(settings: AgentSettings, { tools = [] }: AgentSettings): void {
+  const gone = tools.flatMap((tool) => (typeof tool === 'string' || tool.effect === 'read' ? [] : tool.name));
+  settings.allowTools &&= settings.allowTools.filter((name) => !gone.includes(name));
+  settings.disallowTools &&= settings.disallowTools.filter((name) => !gone.includes(name));
+}
+
 export function settingsOf(where: string, spec: AgentSpec, { templates = {}, providers = {} }: Offer): AgentSettings {
   const base =
     spec.template === undefined ? (templates.default ?? {}) : named(where, 'template', templates, spec.template);
@@ -68,6 +84,7 @@ export function settingsOf(where: string, spec: AgentSpec, { templates = {}, pro
     settings.tools = base.tools?.filter((tool) => typeof tool === 'string' || tool.effect === 'read');
   else if (access) settings.tools = base.tools;
   if (disallowTools) settings.disallowTools = [...(base.disallowTools ?? []), ...disallowTools];
+  if (access === 'readonly') forgetWriters(settings, base);
   if (maxSteps) settings.maxSteps = atMost(where, 'maxSteps', maxSteps, base.maxSteps);
   if (concurrency) settings.concurrency = atMost(where, 'concurrency', concurrency, base.concurrency);
   return settings;

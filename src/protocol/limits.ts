@@ -16,6 +16,10 @@ export const LIMITS = {
   /** The text, reasoning and tool arguments of one reply. */
   replySize: 16 * MiB,
   toolCallsPerReply: 1024,
+  /** Levels of objects and arrays in JSON from outside. Code that walks a value recurses. */
+  jsonDepth: 256,
+  /** Names in one list of tools to allow or disallow. */
+  toolPatterns: 10_000,
 } as const;
 
 export function inMiB(size: number): string {

@@ -1,5 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { RookeryError } from './errors.js';
+import { LIMITS } from './limits.js';
 import type { JsonSchema } from './model.js';
 
 /** What an option must be. `expected` completes the sentence "… must be". */
@@ -21,9 +22,15 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** An object that makes its own JSON is not looked into. */
+export function nestsTooDeeply(value: unknown, levelsLeft: number = LIMITS.jsonDepth): boolean {
+  if (typeof value !== 'object' || value === null || typeof Object(value).toJSON === 'function') return false;
+  return levelsLeft === 0 || Object.values(value).some((inner) => nestsTooDeeply(inner, levelsLeft - 1));
+}
+
 function isJson(value: unknown): boolean {
   try {
-    return JSON.stringify(value) !== undefined;
+    return !nestsTooDeeply(value) && JSON.stringify(value) !== undefined;
   } catch {
     return false;
   }
@@ -67,7 +74,11 @@ export const is = {
   function: rule('a function', (value) => typeof value === 'function'),
   object: rule('an object', isObject, { type: 'object' }),
   false: rule('false', (value) => value === false, { const: false }),
-  jsonObject: rule('an object that JSON can hold', (value) => isObject(value) && isJson(value), { type: 'object' }),
+  jsonObject: rule(
+    `an object that JSON can hold, at most ${LIMITS.jsonDepth} levels deep`,
+    (value) => isObject(value) && isJson(value),
+    { type: 'object' },
+  ),
   stringMap: rule(
     'an object of strings',
     (value) => isObject(value) && Object.values(value).every((entry) => typeof entry === 'string'),
@@ -148,7 +159,8 @@ export function optionChecker<Options>(where: string, rules: Rules<Options>): (o
     for (const name in options) {
       const value = options[name];
       const found = byName.get(name);
-      if (!found) throw invalidOption(where, `unknown option '${name}'. ${hintFor(name, [...byName.keys()])}`);
+      if (!found)
+        throw invalidOption(where, `unknown option '${name.slice(0, 256)}'. ${hintFor(name, [...byName.keys()])}`);
       if (value !== undefined && !found.test(value)) {
         throw invalidOption(where, `'${name}' must be ${found.expected}, not ${describe(value)}.`);
       }

@@ -18,8 +18,11 @@ export interface WireCall {
   arguments: string;
 }
 
+/** A count of tokens above this is nonsense, and would make every sum that it enters inexact. */
+const MAX_COUNT = 2 ** 32;
+
 function count(value: unknown): number | undefined {
-  return typeof value === 'number' && value >= 0 && Number.isFinite(value) ? value : undefined;
+  return typeof value === 'number' && value >= 0 && value <= MAX_COUNT ? Math.round(value) : undefined;
 }
 
 /** Arguments come as text or, from some servers, already parsed. */

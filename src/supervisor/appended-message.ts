@@ -32,7 +32,7 @@ const CHECKS = {
 
 /** Checks it and copies it. */
 export function toMessage(message: AppendedMessage): Message {
-  if (!Object.hasOwn(CHECKS, message?.role)) {
+  if (!Object.keys(CHECKS).includes(message?.role)) {
     throw invalidOption(WHERE, `it needs a 'role' of 'user', 'assistant' or 'tool'.`);
   }
   CHECKS[message.role](message);

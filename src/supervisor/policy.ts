@@ -3,7 +3,8 @@ import { type Access, lowerTier, type Tier } from '../access/access.js';
 import { fitsPattern } from '../access/name-pattern.js';
 import { isWithin } from '../access/paths.js';
 import type { Grant } from '../protocol/builtin.js';
-import { invalidOption, is, type Rules } from '../protocol/options.js';
+import { LIMITS } from '../protocol/limits.js';
+import { invalidOption, is, type Rules, rule } from '../protocol/options.js';
 import type { Tool } from './tools/tool.js';
 
 /** Names of tools. `*` matches any text. */
@@ -14,7 +15,14 @@ export interface ToolFilter {
   disallowTools?: readonly string[] | undefined;
 }
 
-export const FILTER_RULES: Rules<ToolFilter> = { allowTools: is.arrayOf(is.text), disallowTools: is.arrayOf(is.text) };
+const isNames = is.arrayOf(is.text);
+const isPatterns = rule(
+  `an array of at most ${LIMITS.toolPatterns} strings, none blank`,
+  (list) => Object(list).length <= LIMITS.toolPatterns && isNames.test(list),
+  { ...isNames.schema, maxItems: LIMITS.toolPatterns },
+);
+
+export const FILTER_RULES: Rules<ToolFilter> = { allowTools: isPatterns, disallowTools: isPatterns };
 
 /** What one turn may do: its agent's settings, less all that the turn, and those it works for, took away. */
 export interface Policy {

@@ -43,7 +43,17 @@ describe('on supervised access', () => {
 
   test('any other asks', async () => {
     const { asks } = supervised();
-    const unclear = ['git status', './ls', 'PATH=. ls', 'echo $HOME', 'rg --pre x y', 'cat "a', 'ls # x', 'ls &'];
+    const unclear = [
+      'git status',
+      './ls',
+      'PATH=. ls',
+      'echo $HOME',
+      'rg --pre x y',
+      'ls (a',
+      'cat "a',
+      'ls # x',
+      'ls &',
+    ];
     for (const command of [...WRITES, ...unclear]) expect(await asks(command), command).toBe(true);
   });
 

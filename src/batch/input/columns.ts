@@ -42,10 +42,14 @@ function unknownColumn(name: string, columns: readonly string[]): RookeryError {
   return badInput(`The input has no column '${name}'.${hint} Its columns are: ${list || 'none'}.`);
 }
 
+/** The names that are taken, each with the last number that was put after it. */
+export type Names = Map<string, number>;
+
 /** Takes `name`, or if that is taken, the first of `name_2`, `name_3`… that is free. */
-export function claimName(taken: Set<string>, name: string): string {
+export function claimName(taken: Names, name: string): string {
   let free = name;
-  for (let count = 2; taken.has(free); count++) free = `${name}_${count}`;
-  taken.add(free);
+  let count = taken.get(name) ?? 1;
+  while (taken.has(free)) free = `${name}_${++count}`;
+  taken.set(free, 1).set(name, count);
   return free;
 }

@@ -1,5 +1,5 @@
 import Papa from 'papaparse';
-import { badInput, checkRowSize, type Reading, type RowGroups } from './source.js';
+import { badInput, checkRowSize, HEAD_SIZE, type Reading, type RowGroups } from './source.js';
 import { chooseHeader, HEADER_DEPTH, Table } from './table.js';
 
 /** Each line at the top as a header, with the separator that Papa Parse finds in it alone and with the lines below. */
@@ -24,6 +24,9 @@ function withoutSpaces(cells: string[]): string[] {
 /** Reads delimited text. `head` is the start of the text's first chunk. */
 export async function* readCsv(head: string, text: AsyncIterable<string>, reading: Reading): RowGroups {
   const header = chooseHeader(possibleHeaders(head), reading.wanted);
+  if (head.length >= HEAD_SIZE && !head.includes('\n', header.start)) {
+    throw badInput(`The header must end within the first ${HEAD_SIZE} characters. Use fewer columns, or JSONL.`);
+  }
   const table = new Table(header.cells, header.place, reading);
   // A list of one column has no separator, so a comma in it is text.
   const delimiter = header.cells.length > 1 ? header.delimiter : Papa.UNIT_SEP;

@@ -3,13 +3,12 @@ import { extname } from 'node:path';
 import { Readable } from 'node:stream';
 import { asRookeryError } from '../../protocol/errors.js';
 import { readJsonArray, readJsonLines, toRow } from './json.js';
-import { badInput, type Reading, type RowGroups } from './source.js';
+import { badInput, HEAD_SIZE, type Reading, type RowGroups } from './source.js';
 import { peek, readText } from './text.js';
 
 /** A file's path, a stream of a text file's bytes, or the rows themselves. */
 export type BatchInput = string | Readable | Iterable<object> | AsyncIterable<object>;
 
-const HEAD_SIZE = 2 ** 16;
 const UNREAD_SPREADSHEETS = ['.xls', '.xlsb', '.ods', '.numbers'];
 
 /** The extension says whether it is JSON. Failing that, the first character does. */

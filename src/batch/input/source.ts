@@ -22,6 +22,8 @@ export interface Reading {
   onNotice(notice: string): void;
 }
 
+/** How much of a text is looked at to find its format and its header. */
+export const HEAD_SIZE = 2 ** 16;
 const MAX_ROW_SIZE = 8 * 2 ** 20;
 
 export function badInput(problem: string): RookeryError {

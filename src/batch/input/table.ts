@@ -1,4 +1,4 @@
-import { checkColumns, claimName, fold, missingFrom } from './columns.js';
+import { checkColumns, claimName, fold, missingFrom, type Names } from './columns.js';
 import { badInput, type Reading, type SourceRow } from './source.js';
 
 /** How far down a header may be, under a title and notes. */
@@ -46,7 +46,7 @@ export class Table {
     const repeated = names.find((name, at) => names.indexOf(name) < at && wanted.includes(fold(name)));
     if (repeated !== undefined) throw badInput(`Two columns are named '${repeated}'. Rename one of them.`);
 
-    const taken = new Set<string>();
+    const taken: Names = new Map();
     this.#names = names.map((name, at) => claimName(taken, name || `column ${at + 1}`));
     this.#isNamed = names.map(isFilled);
     this.#onTotal = (at) => {

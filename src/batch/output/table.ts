@@ -36,7 +36,7 @@ export function* tableOf(journal: Journal, columns: string[], isStructured: bool
     for (const path of flatten(JSON.parse(result).output).keys()) if (found.size < MAX_COLUMNS) found.add(path);
   }
   const paths = [...found];
-  const taken = new Set(columns);
+  const taken = new Map(columns.map((name) => [name, 1]));
   const claim = (prefix: string, name: string): string => claimName(taken, taken.has(name) ? prefix + name : name);
   const resultNames = Object.keys(RESULT_COLUMNS).map((name) => claim('result.', name));
   yield [...columns, ...paths.map((path) => claim('output.', path)), ...resultNames];

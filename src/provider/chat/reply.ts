@@ -14,7 +14,7 @@ function finishReasonOf(reason: string, choice: Loose): FinishReason {
   if (/error|abort|cancel|insufficient|malformed|timeout/i.test(reason)) {
     throw reported(choice.error ?? `finish_reason: ${reason}`);
   }
-  if (/length|max_.*tokens|context/i.test(reason)) return 'length';
+  if (/length|max_.{0,24}tokens|context/i.test(reason)) return 'length';
   return /filter|safety|recitation|refusal|prohibited|sensitive|guardrail/i.test(reason) ? 'content-filter' : 'stop';
 }
 

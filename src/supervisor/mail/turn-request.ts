@@ -37,7 +37,7 @@ class ExpectedOutput {
 export interface TurnRequest {
   readonly content: UserMessage['content'];
   readonly history: Message[] | undefined;
-  /** In bytes, with its history and instructions. */
+  /** In bytes, with its history, instructions and other options. */
   readonly size: number;
   readonly options: TurnOptions;
   readonly sampling: Sampling | undefined;
@@ -46,23 +46,35 @@ export interface TurnRequest {
   readonly output: ExpectedOutput | undefined;
 }
 
+function jsonBytes(value: object | undefined): number {
+  return value ? Buffer.byteLength(JSON.stringify(value)) : 0;
+}
+
 export function toTurnRequest(settings: Settings, message: unknown, options: TurnOptions): TurnRequest {
   checkTurnOptions(options);
   checkAgainst(settings, options);
   const content = toContent(message);
   const history = options.history?.length ? options.history.map(toMessage) : undefined;
+  const sampling = samplingOf(options);
+  const filter = filterOf(options);
+  const output = options.output && new ExpectedOutput(compileSchema(`The turn's 'output'`, options.output));
   const size =
-    measure(content) + Buffer.byteLength((history ? JSON.stringify(history) : '') + (options.instructions ?? ''));
+    measure(content) +
+    Buffer.byteLength(options.instructions ?? '') +
+    jsonBytes(history) +
+    jsonBytes(sampling) +
+    jsonBytes(filter) +
+    jsonBytes(output?.schema.json);
   checkMessageSize(size);
   return {
     content,
     history,
     size,
     options: { ...options },
-    sampling: samplingOf(options),
-    filter: filterOf(options),
+    sampling,
+    filter,
     budget: options.budget && copyBudget(options.budget),
-    output: options.output && new ExpectedOutput(compileSchema(`The turn's 'output'`, options.output)),
+    output,
   };
 }
 

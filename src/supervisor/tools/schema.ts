@@ -2,8 +2,9 @@ import { type Context, createContext, runInContext } from 'node:vm';
 import type { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
 import type { JsonSchema } from '../../protocol/model.js';
-import { invalidOption, is, isObject, rule } from '../../protocol/options.js';
+import { invalidOption, is, isObject, nestsTooDeeply, rule } from '../../protocol/options.js';
 
 /** A Standard Schema, such as zod's, or a JSON Schema. */
 export type Schema = StandardSchemaV1 | JsonSchema;
@@ -27,7 +28,7 @@ function isStandard(schema: unknown): schema is StandardSchemaV1 {
 }
 
 export const isSchema = rule(
-  'a Standard Schema, such as a zod schema, or a JSON Schema',
+  `a Standard Schema, such as a zod schema, or a JSON Schema at most ${LIMITS.jsonDepth} levels deep`,
   (schema) => isStandard(schema) || is.jsonObject.test(schema),
 );
 
@@ -103,8 +104,8 @@ function checkSatisfiable(where: string, schema: JsonSchema, root = schema): voi
     if (isObject(inner)) checkSatisfiable(where, inner, root);
 }
 
-/** These can make a check take exponential time, on the thread that runs the whole fleet. */
-const MAY_NOT_END = /"(pattern|patternProperties|\$ref|\$recursiveRef)":/;
+/** These can make a check take quadratic or exponential time, on the thread that runs the whole fleet. */
+const MAY_NOT_END = /"(pattern|patternProperties|\$ref|\$recursiveRef|uniqueItems)":|"format":"url"/;
 const LONGEST_CHECK_MS = 2000;
 let timer: Context | undefined;
 
@@ -116,7 +117,9 @@ function withinTime<Result>(check: () => Result): Result {
     return runInContext('check()', timer, { timeout: LONGEST_CHECK_MS });
   } catch (thrown) {
     if (Object(thrown).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw thrown;
-    throw new Error(`a check against it took over ${LONGEST_CHECK_MS} ms. Simplify its patterns and references.`);
+    throw new Error(
+      `a check against it took over ${LONGEST_CHECK_MS} ms. Simplify its patterns, references and 'uniqueItems'.`,
+    );
   } finally {
     timer.check = undefined;
   }
@@ -160,5 +163,7 @@ export function parseWith(schema: CompiledSchema, text: string): Verdict | Promi
   } catch (thrown) {
     return { problem: `not valid JSON (${messageOf(thrown)})` };
   }
+  if (text.length > LIMITS.jsonDepth && nestsTooDeeply(value))
+    return { problem: `nested over ${LIMITS.jsonDepth} levels deep` };
   return schema.validate(value);
 }

@@ -60,6 +60,8 @@ function readsUnnamedFiles(program: string, args: string[]): boolean {
 
 function onlyReads({ name, prefix, args, redirects }: Command, source: string, isJailed: boolean): boolean {
   if (!name || prefix.length > 0 || !redirects.every((redirect) => isQuiet(redirect, source))) return false;
+  // The parser takes this for the start of a function, and drops it when none follows.
+  if (/^\s*\(/.test(source.slice(name.end))) return false;
   const isReader = READERS.has(name.text);
   // A wildcard can match a file that is named like a flag, or a secret.
   const isAllowed = isReader && isJailed ? (part: WordPart) => isLiteral(part) || isWildcard(part) : isLiteral;

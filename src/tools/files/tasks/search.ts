@@ -35,7 +35,7 @@ const ALWAYS = [
 ];
 
 /** A glob's last name, if ripgrep reads it just as picomatch does. */
-const PLAIN_LAST_NAME = /(?:^|\/)(?!.*\*\*)([\w*?.-]+(?:\{\w+(?:,\w+)+\})?)$/;
+const PLAIN_LAST_NAME = /(?:^|\/)(?![^/]*\*\*)([\w*?.-]+(?:\{\w+(?:,\w+)+\})?)$/;
 
 /** Spares ripgrep most of the files that cannot match. It is given as a file type, since a glob would overrule .gitignore. */
 function narrowing(glob: string | undefined): string[] {
