@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { Access } from 'rookery';
 import { describe, expect, test } from 'vitest';
 import { failure } from '../support/fleet.js';
+import { runs } from '../support/fuzz.js';
 import { tempFolder } from '../support/process.js';
 import { plant, sharedRuntime } from '../tools/files/support.js';
 
@@ -165,7 +166,7 @@ describe('out of reach', () => {
         const edit = await call('edit_file', { ...INPUTS.edit_file, path });
         expect(edit.isError).toBe(true);
       }),
-      { seed: 4, numRuns: 100 },
+      runs(100),
     );
     expect([...seen].sort()).toEqual(['SECRET', 'missing', 'open']);
   });

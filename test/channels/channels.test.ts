@@ -5,6 +5,7 @@ import { Access } from 'rookery';
 import declared, { ChannelError, channels, startChannels } from 'rookery/channels';
 import { expect, test } from 'vitest';
 import { calling, failure, gate, holding, simpleTool, startFleet } from '../support/fleet.js';
+import { runs } from '../support/fuzz.js';
 import { runScript, tempFolder } from '../support/process.js';
 import { eventually, FAILURE_REPLY, localChannel, startBound, warnings } from './support.js';
 
@@ -226,7 +227,7 @@ test('a long reply is cut at the best place, and never inside a grapheme', async
       expect(parts.filter((part) => part.length > 24 || !part.trim())).toEqual([]);
       expect(parts.flatMap(graphemes)).toEqual(graphemes(text));
     }),
-    { seed: 7, numRuns: 40 },
+    runs(40),
   );
 });
 

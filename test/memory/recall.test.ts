@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { memoryEngineContract } from 'rookery/testing';
 import { describe, expect, test } from 'vitest';
+import { runs } from '../support/fuzz.js';
 import { numbered, startMemory, WORKSPACES } from './support.js';
 
 const ANSWERS = {
@@ -100,7 +101,7 @@ describe.each(WORKSPACES)('on %s', (_name, makeWorkspace) => {
       const [kept] = await keep(agent, [text]);
       expect(await recalled(agent, text)).toEqual([kept.text]);
     });
-    await fc.assert(check, { seed: 7, numRuns: 60 });
+    await fc.assert(check, runs(60));
   });
 });
 

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { collect, failure, simpleTool } from '../support/fleet.js';
+import { runs } from '../support/fuzz.js';
 import { callDelta as call, DONE, delta, frame, STOP, stream, text, useRuntime } from '../support/wire.js';
 
 const serve = useRuntime();
@@ -196,5 +197,5 @@ test('any way of cutting a stream into packets gives the same result', async () 
     expect((await agent.run('go', { session: false })).reply).toBe(`get${args}`);
     expect(sent(-1).messages[1].content).toBe('añ日本😀');
   });
-  await fc.assert(property, { seed: 1, numRuns: 150 });
+  await fc.assert(property, runs(150));
 });

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { failure } from '../support/fleet.js';
+import { runs } from '../support/fuzz.js';
 import { folderOf, listed, read, skillFile, startAgent } from './support.js';
 
 const PLAIN = skillFile('cafe', 'Orders a café crème.', 'First.\nSecond.');
@@ -81,7 +82,7 @@ test('no description can leave its line of the prompt', async () => {
     '---',
     'a',
   );
-  const descriptions = fc.sample(fc.string({ unit: piece }), { seed: 1, numRuns: 100 }).map((text) => `x${text}`);
+  const descriptions = fc.sample(fc.string({ unit: piece }), { ...runs(100), numRuns: 100 }).map((text) => `x${text}`);
   const files = descriptions.map((text, n) => [`s${100 + n}/SKILL.md`, skillFile(`s${100 + n}`, JSON.stringify(text))]);
   const { agent } = await startAgent({ skillsDir: folderOf(Object.fromEntries(files)) });
 

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { echo, failure, gate, holding, startFleet } from '../support/fleet.js';
+import { runs } from '../support/fuzz.js';
 
 const asked = (mock) => mock.requests.map(({ lastUserText }) => lastUserText);
 
@@ -92,7 +93,7 @@ describe('order', () => {
           if (cancel === 'no') expect(order).toContain(n);
         }
       }),
-      { seed: 1, numRuns: 30 },
+      runs(30),
     );
   });
 });

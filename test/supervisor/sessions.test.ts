@@ -3,6 +3,7 @@ import { Workspace } from 'rookery';
 import { MemoryStore } from 'rookery/testing';
 import { describe, expect, test, vi } from 'vitest';
 import { assertSendable, calling, echo, failure, gate, holding, simpleTool, startFleet } from '../support/fleet.js';
+import { runs } from '../support/fuzz.js';
 
 const contents = (messages) => messages.map(({ content }) => content);
 const lastSent = (mock) => contents(mock.requests.at(-1).body.messages);
@@ -107,7 +108,7 @@ describe('sessions', () => {
         await agent.run('go on', { session });
         assertSendable(mock.requests.at(-1).body.messages);
       }),
-      { seed: 2, numRuns: 200 },
+      runs(200),
     );
   });
 
