@@ -76,7 +76,9 @@ export class ChatPage implements Page {
     const { transcript } = this.conversation;
     // The arrows, Home and End are the draft's while there is one.
     const mayScroll = this.#draft.isEmpty || name === 'pageUp' || name === 'pageDown';
-    if (mayScroll && (prompt?.scroll(key) || this.#pager.press(key))) return;
+    if (mayScroll && prompt?.scroll(key)) return;
+    if (mayScroll && name === 'home') this.conversation.loadAll();
+    if (mayScroll && this.#pager.press(key)) return;
     if (name === 'escape') this.conversation.cancel();
     else if (name === 'ctrl+o') transcript.isUnfolded = !transcript.isUnfolded;
     else this.#draft.press(key);

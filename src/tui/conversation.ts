@@ -3,6 +3,9 @@ import type { Agent, Message, Outcome, Turn } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
 import { Transcript } from './transcript.js';
 
+/** How much of a session is read until the person asks for all of it. */
+export const MESSAGES_AT_FIRST = 1000;
+
 /** Tells one session from every other in the fleet. An agent's id has no space in it. */
 export function sessionKey({ agentId, sessionId }: { agentId: string; sessionId: string }): string {
   return `${agentId} ${sessionId}`;
@@ -25,6 +28,8 @@ export class Conversation {
   /** Loads and turns take their turns here, so that the transcript has one writer. It never rejects. */
   #work: Promise<void> = Promise.resolve();
   #jobs = 0;
+  #last: number | undefined = MESSAGES_AT_FIRST;
+  #isPartial = false;
   #isLoadQueued = false;
   #isClosed = false;
 
@@ -34,7 +39,7 @@ export class Conversation {
     this.sessionId = sessionId ?? newSessionId();
     this.key = sessionKey({ agentId: agent.id, sessionId: this.sessionId });
     this.#changed = changed;
-    if (stored) this.transcript.load(stored);
+    if (stored) this.#show(stored);
     else if (sessionId !== undefined) this.reload();
   }
 
@@ -63,8 +68,14 @@ export class Conversation {
     this.#isLoadQueued = true;
     this.#enqueue(async () => {
       this.#isLoadQueued = false;
-      this.transcript.load(await this.agent.sessions.messages(this.sessionId));
+      this.#show(await this.agent.sessions.messages(this.sessionId, { last: this.#last }));
     });
+  }
+
+  loadAll(): void {
+    if (!this.#isPartial) return;
+    this.#last = undefined;
+    this.reload();
   }
 
   report(thrown: unknown): void {
@@ -79,6 +90,11 @@ export class Conversation {
     this.#isClosed = true;
     this.cancel();
     return this.#work;
+  }
+
+  #show(messages: Message[]): void {
+    this.#isPartial = messages.length === this.#last;
+    this.transcript.load(messages, this.#isPartial);
   }
 
   #enqueue(job: () => Promise<void>): void {

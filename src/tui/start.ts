@@ -1,7 +1,7 @@
 import type { Runtime } from '../index.js';
 import { invalidOption, is, optionChecker } from '../protocol/options.js';
 import { App } from './app.js';
-import { Conversation } from './conversation.js';
+import { Conversation, MESSAGES_AT_FIRST } from './conversation.js';
 import { checkTerminal, Screen } from './screen.js';
 
 export interface TuiOptions {
@@ -26,7 +26,7 @@ export async function startTui(runtime: Runtime, options: TuiOptions = {}): Prom
   const { session, signal } = options;
   const agent = options.agent === undefined ? runtime.agents().next().value : await runtime.loadAgent(options.agent);
   if (!agent) throw invalidOption(WHERE, `the runtime has no agent. Register one, or name one to load with 'agent'.`);
-  const stored = session === undefined ? [] : await agent.sessions.messages(session);
+  const stored = session === undefined ? [] : await agent.sessions.messages(session, { last: MESSAGES_AT_FIRST });
   if (signal?.aborted) return;
 
   const screen = new Screen();

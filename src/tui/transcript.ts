@@ -69,9 +69,10 @@ export class Transcript implements Document {
   }
 
   /** Replaces all that is shown. */
-  load(messages: Message[]): void {
+  load(messages: Message[], isPartial: boolean): void {
     this.#entries = [];
     this.#openCalls.clear();
+    if (isPartial) this.add('notice', 'Home loads any earlier messages, once no turn is running.');
     for (const message of messages) {
       if (message.role === 'user') this.add('user', textOf(message));
       else if (message.role === 'tool') this.#answer(message.toolCallId, message.content, message.isError);

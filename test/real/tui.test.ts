@@ -162,6 +162,19 @@ describe('chat', () => {
     await terminal.shows(/^(.*\n){3}.*🎉\n\n.*\n›\n.*quit.*\n$/);
   });
 
+  test('only the end of a long session is read, until Home asks for the rest', async () => {
+    const { terminal } = await open([{ text: 'Thinking', fault: 'stall' }], {
+      setup: `await agent.sessions.append('long', Array.from({ length: 1500 }, (_, n) => ({ role: 'user', content: 'note ' + n })))`,
+      options: { session: 'long' },
+    });
+    terminal.say('go');
+    await terminal.shows('● Thinking');
+    terminal.press('Home');
+    await terminal.shows(/Home loads any earlier.*\n\n› note 500\n/);
+    terminal.press('Escape');
+    expect(await terminal.shows('› note 0\n')).not.toContain('Home loads');
+  });
+
   test('a long transcript scrolls, and a huge result is folded until asked for', async () => {
     const { terminal } = await open([call('lookup', { text: 'a line\n', times: 250_000 }), 'All read.'], {
       setup: `await agent.sessions.append('long', Array.from({ length: 20000 }, (_, n) => ({ role: 'user', content: 'note ' + n })))`,
