@@ -1,12 +1,12 @@
 import { createInterface } from 'node:readline/promises';
 import pLimit from 'p-limit';
 import type { Approval, Decision, Runtime } from '../index.js';
-import { printable } from '../protocol/printable.js';
+import { spelledOut } from '../protocol/printable.js';
 
 const ANSWERS: Record<string, Decision> = { y: 'approve', yes: 'approve', a: 'always', always: 'always' };
 
 async function ask({ tool, input }: Approval, signal: AbortSignal): Promise<Decision> {
-  const call = printable(`${tool} ${JSON.stringify(input)}`);
+  const call = spelledOut(`${tool} ${JSON.stringify(input)}`);
   if (!process.stdin.isTTY) {
     console.error(`Denied, since there is no terminal to ask: ${call}`);
     return 'deny';

@@ -1,8 +1,6 @@
 import { styleText } from 'node:util';
 import { LRUCache } from 'lru-cache';
-import { printable } from '../protocol/printable.js';
-import { escaped } from '../protocol/text.js';
-import { UNSEEN } from '../protocol/unseen.js';
+import { printable, spelledOut } from '../protocol/printable.js';
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from './toolkit.js';
 
 export type Style = Parameters<typeof styleText>[0];
@@ -29,7 +27,7 @@ export function wrap(text: string, width: number): string[] {
  * gets room of its own, and none can push another off the edge.
  */
 export function wrapExactly(json: string, width: number): string[] {
-  const visible = json.replace(UNSEEN, (character) => character.split('').map(escaped).join(''));
+  const visible = spelledOut(json);
   return visible.split('\n').flatMap((line) => {
     const rows = [''];
     let room = width;

@@ -1,6 +1,6 @@
 import type { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import type { Approval, Decision } from '../../index.js';
-import { printable } from '../../protocol/printable.js';
+import { spelledOut } from '../../protocol/printable.js';
 
 /** Puts an approval to the client's user. It is never put to the client's model, and with nobody to ask it is denied. */
 export async function askClient(
@@ -11,7 +11,7 @@ export async function askClient(
   if (!server.getClientCapabilities()?.elicitation) return 'deny';
   const { action, content } = await server.elicitInput(
     {
-      message: printable(`Agent '${agentId}' asks to call ${tool} with ${JSON.stringify(input)}`),
+      message: spelledOut(`Agent '${agentId}' asks to call ${tool} with ${JSON.stringify(input)}`),
       requestedSchema: {
         type: 'object',
         properties: { approve: { type: 'boolean', title: 'Allow this call', default: false } },
