@@ -19,49 +19,25 @@ export interface ManagedBackend extends Module {
   models(options?: CallOptions): Promise<string[]>;
 }
 
-/** A module's own properties must all be in the contract, so what it offers the host is on its prototype. */
-class Backend implements ManagedBackend {
-  readonly name = 'managed';
-  readonly includes = [search()];
-  readonly provider: Provider;
-  readonly engines: Module['engines'];
-  readonly agentOptions: Module['agentOptions'];
-  readonly operations: Module['operations'];
-  readonly #client: Client;
-  readonly #integrations: Integrations;
-  readonly #tools: IntegrationTools;
-
-  constructor(options: ManagedOptions) {
-    const settings = managedSettings(options);
-    const client = new Client(settings);
-    const integrations = integrationsOf(client);
-    this.#client = client;
-    this.#integrations = integrations;
-    this.#tools = new IntegrationTools(client, integrations, settings.connectionFor);
-    this.provider = settings.provider;
-    this.engines = { search: { managed: managedEngine(client, settings.searchRoute) } };
-    this.agentOptions = { integrations: this.#tools.option };
-    this.operations = managedOperations(client, integrations);
-  }
-
-  get integrations(): Integrations {
-    return this.#integrations;
-  }
-
-  get costUsd(): number {
-    return this.#client.costUsd;
-  }
-
-  models(options: CallOptions = {}): Promise<string[]> {
-    return this.#client.models(options);
-  }
-
-  stop(): void {
-    this.#tools.clear();
-  }
-}
-
 /** Inference, web search and app integrations for one key. Nothing is sent until one of them is used. */
 export function managed(options: ManagedOptions = {}): ManagedBackend {
-  return new Backend(options);
+  const settings = managedSettings(options);
+  const client = new Client(settings);
+  const integrations = integrationsOf(client);
+  const tools = new IntegrationTools(client, integrations, settings.connectionFor);
+  const module: Module = {
+    name: 'managed',
+    includes: [search()],
+    provider: settings.provider,
+    engines: { search: { managed: managedEngine(client, settings.searchRoute) } },
+    agentOptions: { integrations: tools.option },
+    operations: managedOperations(client, integrations),
+    stop: () => tools.clear(),
+  };
+  // The runtime refuses a module with keys that it does not know, and it does not see these.
+  return Object.defineProperties(module, {
+    integrations: { value: integrations },
+    costUsd: { get: () => client.costUsd },
+    models: { value: (call: CallOptions = {}) => client.models(call) },
+  }) as ManagedBackend;
 }

@@ -1,5 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { Access, Provider, Runtime } from 'rookery';
+import { loadConfig } from 'rookery/config';
 import fromDeclaration, { declaration, managed } from 'rookery/managed';
 import { search } from 'rookery/search';
 import { startMock } from 'rookery/testing';
@@ -7,6 +10,7 @@ import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { calling, collect, failure } from '../support/fleet.js';
 import { freePort } from '../support/free-port.js';
 import { startJsonServer } from '../support/json-server.js';
+import { tempFolder } from '../support/process.js';
 import { KEY, NO_CREDITS, ok, startBackend } from './backend.js';
 
 const searching = calling({ name: 'web_search', input: { query: 'rooks' } });
@@ -186,4 +190,13 @@ test('the section of rookery.yaml makes the module', () => {
   const declared = { apiKey: KEY, baseUrl: 'http://127.0.0.1:1/api/', model: 'm' };
   expect(declaration.test(declared)).toBe(true);
   expect(fromDeclaration(declared).provider).toMatchObject({ baseUrl: 'http://127.0.0.1:1/api/openai/v1', model: 'm' });
+});
+
+test('a backend from rookery.yaml stops with no warning', async () => {
+  const file = join(tempFolder(), 'rookery.yaml');
+  writeFileSync(file, `backend: { apiKey: ${KEY}, baseUrl: 'http://127.0.0.1:${await freePort()}' }`);
+  const warned = vi.spyOn(process, 'emitWarning');
+  onTestFinished(() => warned.mockRestore());
+  await (await Runtime.start(await loadConfig(file))).close();
+  expect(warned).not.toHaveBeenCalled();
 });
