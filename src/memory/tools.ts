@@ -1,16 +1,9 @@
-import { about, is, type Rules } from '../protocol/options.js';
-import { schemaOf } from '../protocol/rule-schema.js';
+import { about, is } from '../protocol/options.js';
 import type { Equip } from '../supervisor/modules/module.js';
-import { withoutNulls } from '../supervisor/modules/operation.js';
+import { inputOf } from '../supervisor/modules/tool-input.js';
 import { tool } from '../supervisor/tools/tool.js';
 import type { Memories, Memory } from './memories.js';
 import { PARAMS } from './rules.js';
-
-/** Models send `null` for a parameter that they leave out. */
-function inputOf<Input>(name: string, rules: Rules<Input>): ReturnType<typeof schemaOf<Input>> {
-  const strict = schemaOf(name, rules)['~standard'];
-  return { '~standard': { ...strict, validate: (input) => strict.validate(withoutNulls(input)) } };
-}
 
 /** As JSON, a memory's text cannot pass for another memory, or for another's author. */
 function shown({ id, text, createdAt, shared, agent }: Memory): object {

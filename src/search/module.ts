@@ -12,6 +12,7 @@ import {
 import { schemaOf } from '../protocol/rule-schema.js';
 import type { Equip, Module } from '../supervisor/modules/module.js';
 import { operation } from '../supervisor/modules/operation.js';
+import { inputOf } from '../supervisor/modules/tool-input.js';
 import { tool } from '../supervisor/tools/tool.js';
 import { EngineChoice } from './choice.js';
 import { isEngine, type Query, runSearch, SEARCH_LIMITS, type SearchEngine, type SearchResult } from './engine.js';
@@ -55,7 +56,7 @@ function equipWith(engine: SearchEngine): Equip {
     const webSearch = tool({
       name: 'web_search',
       description: 'Search the web. Each result has a title, a URL and a snippet of the page.',
-      input: schemaOf<Query>('web_search', QUERY_RULES),
+      input: inputOf<Query>('web_search', QUERY_RULES),
       effect: 'read',
       execute: (query, context) => runSearch(engine, query, context),
     });

@@ -44,6 +44,12 @@ test.each([
   expect(error).toMatchObject({ code, message: expect.stringContaining(cause) });
 });
 
+test('a model may send null for the limit', async () => {
+  const script = calling({ name: 'web_search', input: { query: 'rooks', limit: null } });
+  const { runtime } = await startFleet({ script, modules: [search({ engine: titled('found') })] });
+  expect(await titleFound(runtime.agent({ id: 'a', search: true }))).toBe('found');
+});
+
 test('a default that names no engine fails the start', async () => {
   const error = await failure(Runtime.start({ modules: [search({ engines: { a: titled('a') }, engine: 'nope' })] }));
   expect(error).toMatchObject({ code: 'INVALID_OPTION', message: expect.stringContaining(`'nope'`) });
