@@ -32,7 +32,7 @@ export interface MemoryModule extends Module, MemoryApi {
 const isEngineName = about(`The engine of agents that name none. Default: ${EMBEDDED}.`, is.text);
 const checkOptions = optionChecker<MemoryOptions>('memory', { engines: is.mapOf(isEngine), engine: isEngineName });
 
-/** Long-term memory for agents. Its methods work while a runtime has it. */
+/** Long-term memory for agents. Its methods work while a runtime has it, and only one can at a time. */
 export function memory(options: MemoryOptions = {}): MemoryModule {
   checkOptions(options);
   const { engines = {}, engine } = options;
@@ -59,12 +59,15 @@ export function memory(options: MemoryOptions = {}): MemoryModule {
     agentOptions: { memory: memoryOption(running) },
     operations: memoryOperations(api),
     start(host) {
+      if (current) throw invalidOption('memory', 'this module is running on another runtime. Call memory() for each.');
       current = new Memories(host, engine);
       for (const name of [current.defaultEngine, ...current.engineNames]) current.engine(name);
     },
     purge: (agentId) => running().purge(agentId),
     async stop() {
-      await current?.close();
+      // A runtime that was refused stops it too.
+      if (!current?.host.closing.aborted) return;
+      await current.close();
       current = undefined;
     },
   };

@@ -158,3 +158,32 @@ test('mistakes fail at set-up, with the cause named', async () => {
   }
   expect((await failure(keep('ann', ['Too late']))).code).toBe('RUNTIME_CLOSED');
 });
+
+test('a module serves one runtime at a time', async () => {
+  const { runtime, memories, keep, recalled } = await startMemory();
+  await keep('ann', ['Walnuts']);
+  const error = await failure(Runtime.start({ modules: [memories], allowMultiple: true }));
+  expect(error).toMatchObject({ code: 'INVALID_OPTION', message: expect.stringContaining('another runtime') });
+  expect(await recalled('ann', 'walnut')).toEqual(['Walnuts']);
+  await runtime.close();
+  await using _next = await Runtime.start({ modules: [memories] });
+  expect(await recalled('ann', 'walnut')).toEqual([]);
+});
+
+test('other calls get a turn while long memories are written, and while they are purged', async () => {
+  const { runtime, memories, keep, recalled } = await startMemory();
+  await keep('bob', ['Walnuts']);
+  const texts = numbered(100, (index) => `${index} ${'long '.repeat(1500)}`);
+  const count = async () => (await memories.list({ agent: 'ann' })).memories.length;
+  const writes = texts.map((text) => memories.remember({ agent: 'ann', text }));
+  await writes[0];
+  expect(await count()).toBeLessThan(texts.length);
+  await Promise.all(writes);
+
+  const seen = new Set();
+  const purge = runtime.removeAgent('ann', { purge: true });
+  while (!seen.has(0)) seen.add(await count());
+  await purge;
+  expect(seen.size).toBeGreaterThan(2);
+  expect(await recalled('bob', 'walnut')).toEqual(['Walnuts']);
+});

@@ -12,8 +12,9 @@ import { queryTermsOf } from '../search/terms.js';
 import { MEMORY_FORMAT } from './format.js';
 import { type Namespace, Postings } from './postings.js';
 
-/** A purge deletes this many memories at a time, so that other calls go on between them. */
+/** A purge deletes at most so many memories, or about so much text, at a time. Other calls go on between. */
 const PURGE_STEP = 128;
+const PURGE_STEP_LENGTH = 16_000;
 
 interface Row {
   key: number;
@@ -106,7 +107,7 @@ export class MemoryDatabase {
 
   /** Resolves to whether it deleted any. Once there are none left, the log is emptied of them too. */
   async purgeSome(author: string): Promise<boolean> {
-    if (await this.#commits.write(() => this.#delete(this.#sql.byAuthor.all(author)))) return true;
+    if (await this.#commits.write(() => this.#delete(this.#nextToPurge(author)))) return true;
     this.#db.pragma('wal_checkpoint(TRUNCATE)');
     return false;
   }
@@ -122,6 +123,17 @@ export class MemoryDatabase {
 
   #read({ namespace, id, author, createdAt, textSlot }: Row): StoredMemory {
     return { namespace, id, text: this.#slots.get(textSlot), createdAt, ...(author !== null && { author }) };
+  }
+
+  #nextToPurge(author: string): Row[] {
+    const rows = [];
+    let length = 0;
+    for (const row of this.#sql.byAuthor.iterate(author)) {
+      rows.push(row);
+      length += this.#slots.get(row.textSlot).length;
+      if (length >= PURGE_STEP_LENGTH) break;
+    }
+    return rows;
   }
 
   #delete(rows: Row[]): boolean {

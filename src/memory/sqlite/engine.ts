@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { Piscina } from 'piscina';
 import { asRookeryError, RookeryError } from '../../protocol/errors.js';
 import type { Page } from '../../protocol/store.js';
@@ -12,10 +13,14 @@ import type { Answer, Call, Method } from './thread.js';
 
 /** The most calls that the thread has at once, and so the most writes in one commit. */
 const GROUP_SIZE = 1024;
+/** Indexing takes time in step with the text. Long ones go to the thread a few at a time, so that others get a turn. */
+const LONG_TEXT = 1000;
+const LONG_GROUP_SIZE = 8;
 
 /** SQLite on a thread of its own, which starts with the first call that needs the file. */
 export class SqliteEngine implements MemoryEngine {
   readonly #file: string;
+  readonly #longWrites = pLimit(LONG_GROUP_SIZE);
   #pool: Piscina<Call, Answer> | undefined;
   #isClosed = false;
 
@@ -24,7 +29,8 @@ export class SqliteEngine implements MemoryEngine {
   }
 
   remember(memory: StoredMemory): Promise<StoredMemory> {
-    return this.#call('remember', memory);
+    const write = () => this.#call('remember', memory);
+    return memory.text.length > LONG_TEXT ? this.#longWrites(write) : write();
   }
 
   async recall(namespaces: readonly string[], query: string, limit: number): Promise<StoredMemory[]> {
@@ -40,6 +46,8 @@ export class SqliteEngine implements MemoryEngine {
   }
 
   async purge(author: string): Promise<void> {
+    // Writes that came before it reach the thread first.
+    await this.#longWrites(() => {});
     for (let hasMore = !this.#isUnused(); hasMore; ) hasMore = await this.#call('purgeSome', author);
   }
 
