@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Config } from '../config/config.js';
 import { fleetOf, storageOf } from '../config/fleet.js';
-import { Provider, RookeryError, Runtime } from '../index.js';
+import { type Module, Provider, RookeryError, Runtime } from '../index.js';
 import { type AgentFlags, agentOf } from './agent-flags.js';
 import { badUsage } from './exit.js';
 import { findProvider, type ModelOptions, NAME_A_MODEL } from './model-options.js';
@@ -23,6 +23,8 @@ export interface Manner {
   isTransient?: boolean;
   /** It runs no turn, so it can do without a model. */
   needsNoModel?: boolean;
+  /** They start before any that the configuration declares. */
+  modules?: Module[];
 }
 
 export interface OpenFleet extends AsyncDisposable {
@@ -34,9 +36,11 @@ export interface OpenFleet extends AsyncDisposable {
 
 const DEFAULT_WORKSPACE = '.rookery';
 
-export function workspaceOf(config: Config, options: FleetOptions, { isTransient }: Manner = {}): string | undefined {
-  const fallbackWorkspace = isTransient ? undefined : join(config.document.dir, DEFAULT_WORKSPACE);
-  return storageOf(config, { workspace: options.workspace, store: options.store, fallbackWorkspace }).workspace;
+const defaultWorkspace = (config: Config): string => join(config.document.dir, DEFAULT_WORKSPACE);
+
+/** Where a server of these flags would have left its address. */
+export function workspaceOf(config: Config, { workspace, store }: FleetOptions): string | undefined {
+  return storageOf(config, { workspace, store, fallbackWorkspace: defaultWorkspace(config) }).workspace;
 }
 
 function noModel(): Provider {
@@ -49,7 +53,6 @@ function noModel(): Provider {
 /** The fleet that a command's flags and configuration declare. One that declares no agents has one, `default`. */
 export async function openFleet(options: FleetOptions, manner: Manner = {}): Promise<OpenFleet> {
   const config = await Config.read(options.config);
-  const workspace = workspaceOf(config, options, manner);
   const { hasModels } = config;
   const hasFlags = (options.system ?? options.dir ?? options.access) !== undefined;
   const hasAgents = Boolean(config.section('agents') ?? config.section('templates'));
@@ -59,8 +62,9 @@ export async function openFleet(options: FleetOptions, manner: Manner = {}): Pro
     const declared = await fleetOf(config, {
       provider: model?.provider ?? (manner.needsNoModel && !hasModels ? noModel() : undefined),
       isOnlyProvider: options.mock,
-      workspace,
+      workspace: options.workspace,
       store: options.store,
+      fallbackWorkspace: manner.isTransient ? undefined : defaultWorkspace(config),
       defaultAgent: hasFlags || !hasAgents ? agentOf(options) : undefined,
       isOneShot: !manner.isServer,
     });
@@ -69,7 +73,9 @@ export async function openFleet(options: FleetOptions, manner: Manner = {}): Pro
       maxActiveTurns = declared.maxActiveTurns,
       maxQueuedTurns = declared.maxQueuedTurns,
     } = options;
-    const runtime = await Runtime.start({ ...declared, workers, maxActiveTurns, maxQueuedTurns });
+    const modules = [...(manner.modules ?? []), ...(declared.modules ?? [])];
+    const runtime = await Runtime.start({ ...declared, modules, workers, maxActiveTurns, maxQueuedTurns });
+    const workspace = declared.workspace?.kind === 'dir' ? declared.workspace.path : undefined;
     if (workspace) forgetAddress(workspace);
     // It lies in a project, and holds transcripts and a token.
     if (workspace?.endsWith(DEFAULT_WORKSPACE)) writeFileSync(join(workspace, '.gitignore'), '*\n');

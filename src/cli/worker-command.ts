@@ -1,4 +1,4 @@
-import { clusterNode } from '../cluster/index.js';
+import { clusterLimits, clusterNode } from '../cluster/index.js';
 import { type FleetOptions, openFleet } from './open-fleet.js';
 import { askedToStop } from './signals.js';
 
@@ -10,7 +10,9 @@ interface WorkerFlags extends FleetOptions {
 
 /** `rookery worker`: a node, until SIGTERM or SIGINT. */
 export async function workerCommand({ queue, prefix, leaseMs, ...flags }: WorkerFlags): Promise<void> {
-  await using fleet = await openFleet(flags, { isServer: true, isTransient: true });
+  // Limits come first, since a scheduled job may fire as soon as the fleet opens.
+  const modules = [clusterLimits({ queue, prefix, leaseMs })];
+  await using fleet = await openFleet(flags, { isServer: true, isTransient: true, modules });
   const { runtime, config } = fleet;
   const cap = flags.maxActiveTurns ?? (config.top('maxActiveTurns').maxActiveTurns as number | undefined);
   const concurrency = cap === Infinity ? Number.MAX_SAFE_INTEGER : cap;

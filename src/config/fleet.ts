@@ -78,7 +78,11 @@ export async function fleetOf(config: Config, overrides: Overrides = {}): Promis
     templates: Object.fromEntries(templates.map(({ name, settings }) => [name, settings])),
     providers: Object.fromEntries(providers.names.map((name) => [name, providerNamed(name, ['providers'])])),
   });
-  const { workspace, store } = storageOf(config, overrides);
+  const hasOwnStore = suppliers.some((module) => module.store);
+  const { workspace, store } = storageOf(
+    config,
+    hasOwnStore ? { ...overrides, fallbackWorkspace: undefined } : overrides,
+  );
   return {
     ...config.top(...Object.keys(LIMIT_RULES)),
     provider,

@@ -1,7 +1,8 @@
-import type { ErrorCode, Operation, OperationCall } from '../index.js';
+import { type ErrorCode, type Operation, type OperationCall, RookeryError } from '../index.js';
 import { type Failure, failureOf } from '../operations/failure.js';
 import { openRpcOf, parametersOf } from '../operations/open-rpc.js';
 import { hintFor, invalidOption, isObject } from '../protocol/options.js';
+import { BACKEND } from '../supervisor/modules/agent-rules.js';
 
 type Id = string | number | null;
 
@@ -22,6 +23,8 @@ export interface RpcResponse {
 export const PARSE_ERROR = -32700;
 export const INVALID_REQUEST = -32600;
 export const METHOD_NOT_FOUND = -32601;
+/** The groups of methods that only a backend has. */
+const HOSTED = /^(backend|integration)\./;
 const SERVER_ERROR = -32000;
 const INVALID_PARAMS = -32602;
 
@@ -80,6 +83,9 @@ export async function answer(request: unknown, call: OperationCall): Promise<Rpc
   const { operations } = call.runtime;
   if (method === 'rpc.discover') return { jsonrpc: '2.0', id, result: openRpcOf(operations.values()) };
   const operation = operations.get(method);
+  if (!operation && HOSTED.test(method) && !operations.has('backend.models')) {
+    return failed(id, new RookeryError('BACKEND_UNAVAILABLE', `That method is hosted. Give the runtime ${BACKEND}.`));
+  }
   if (!operation) {
     return rejection(
       id,

@@ -1,5 +1,5 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is how the file names a variable
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Validator } from '@cfworker/json-schema';
 import { Runtime } from 'rookery';
@@ -138,6 +138,18 @@ test('values are read as they were meant', async () => {
   expect(runtime.getAgent('b').describe().systemPrompt).toBe('$HOME');
   await runtime.getAgent('b').run('Hi');
   expect(mock.requests[0].body.tools).toBeUndefined();
+});
+
+test(`a module's store takes the place of the default workspace`, async () => {
+  const { file, folder } = await project({
+    'store.js': `import { MemoryStore } from 'rookery/testing'; export default { name: 'own', store: () => new MemoryStore() };`,
+    'rookery.yaml': [PROVIDER, 'modules: [./store.js]'],
+  });
+  const env = { URL: process.env.URL, ROOKERY_CONFIG: file };
+  expect((await runNode(['dist/cli.js', 'turn', 'run', 'default', 'Hi'], { env })).stdout).toBe('ok\n');
+  expect(existsSync(join(folder, '.rookery'))).toBe(false);
+  const { stderr } = await runNode(['dist/cli.js', 'integration', 'toolkits'], { env });
+  expect(stderr).toMatch(/BACKEND_UNAVAILABLE.*rookery\.yaml/);
 });
 
 const AGENT = ['agents:', '  a:', '    systemPrompt: Hi'];

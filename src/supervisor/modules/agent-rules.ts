@@ -10,7 +10,7 @@ function needs(code: ErrorCode, message: string): Rule {
   });
 }
 
-const BACKEND = `'backend: managed({ apiKey })' from 'rookery/managed'`;
+export const BACKEND = `'backend: managed({ apiKey })' from 'rookery/managed' (in rookery.yaml, 'backend: { apiKey }')`;
 
 /** Options that Rookery's own modules add. Without the module, an error that says what to load beats "unknown option". */
 const NOT_LOADED: Record<string, Rule> = {
