@@ -26,7 +26,7 @@ export type Job = Target & {
 };
 
 /** Options that stay with the client, or travel in a place of their own. */
-const STAYING = ['id', 'session', 'signal', 'timeoutMs', 'onProgress'] as const;
+const STAYING = ['id', 'takeOver', 'session', 'signal', 'timeoutMs', 'onProgress'] as const;
 
 /** `output` is a JSON Schema. */
 export type JobOptions = Omit<TurnOptions, (typeof STAYING)[number]>;

@@ -93,6 +93,8 @@ export interface TurnOrder {
   isNamed?: true;
   /** Other replicas may write to its session. */
   isShared?: true;
+  /** If it is open on another replica, it does not wait for that one. */
+  takesOver?: true;
   /** Every request needs a permit. */
   budgeted?: true;
   timeChunks?: true;

@@ -5,15 +5,15 @@ export interface Approach {
   load(): Promise<TurnJournal>;
   /** The journal whose commit another writer has just beaten. */
   lost: TurnJournal | undefined;
-  /** This is the turn's first start here. If it is open elsewhere, then it has been delivered again, and takes over. */
-  isArriving: boolean;
+  /** It need not wait for another replica's run of this same turn. Only a first start may, or two would take turns at it. */
+  takesOver: boolean;
 }
 
 /**
  * Opens a stored session at a point where this turn may write, which is not inside another replica's open turn. A turn
  * that has met a rival claims its place before it calls the model, so it does not lose a second run to a faster one.
  */
-export async function takePlace(turn: TurnContext, { load, lost, isArriving }: Approach): Promise<TurnJournal> {
+export async function takePlace(turn: TurnContext, { load, lost, takesOver }: Approach): Promise<TurnJournal> {
   const { order } = turn;
   for (let previous = lost; ; ) {
     const journal = await load();
@@ -26,9 +26,9 @@ export async function takePlace(turn: TurnContext, { load, lost, isArriving }: A
     if (!order.isShared || journal.latest?.ending || (!previous && !open)) return journal;
 
     previous = journal;
-    const isOwn = open?.turn === order.id && (isArriving || open.replica === (await journal.claimant?.())?.replica);
+    const isOwn = open?.turn === order.id && (takesOver || open.replica === (await journal.claimant?.())?.replica);
     if (open && !isOwn && (await turn.ask('vacancy', undefined)) !== length) {
-      isArriving = false;
+      takesOver = false;
       lost = undefined;
     } else if (turn.cancellation.reason || (await journal.claim())) return journal;
     else lost = journal;

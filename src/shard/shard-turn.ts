@@ -61,7 +61,8 @@ export class ShardTurn implements TurnContext {
         } else if (order.session === 'new' && !isRerun) {
           journal = this.#withClaimant(sessions.create(order));
         } else {
-          journal = await takePlace(this, { load: () => this.#load(sessions, isRerun), lost, isArriving: !isRerun });
+          const takesOver = order.takesOver === true && !isRerun;
+          journal = await takePlace(this, { load: () => this.#load(sessions, isRerun), lost, takesOver });
         }
 
         const hadEnded = journal.latest?.ending !== undefined;

@@ -47,6 +47,11 @@ export interface TurnOptions<S extends Schema | undefined = Schema | undefined> 
    * nothing runs. It is also the default `session`.
    */
   id?: string | undefined;
+  /**
+   * For a caller that knows that the replica which had this `id` is dead, such as a queue that delivers it again. The
+   * turn goes on from its last commit at once. Without it, it waits for as long as that replica shows life.
+   */
+  takeOver?: boolean | undefined;
   /** The conversation to continue, or to start under this id. Default: a new one. `false` stores nothing. */
   session?: string | false | undefined;
   /** Messages that go before this turn's own, for a caller that keeps the conversation itself. */
@@ -91,6 +96,7 @@ const SAMPLING_RULES: Rules<Sampling> = {
 export const TURN_RULES: Rules<TurnOptions> = {
   ...SAMPLING_RULES,
   id: isTurnId,
+  takeOver: is.boolean,
   session: either(isSessionId, is.false),
   history: is.arrayOf(is.object),
   instructions: is.string,

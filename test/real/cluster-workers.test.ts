@@ -114,10 +114,12 @@ test('a worker that cannot use its queue says why', async () => {
 });
 
 test("a dead node's work resumes within 30 seconds by default", async () => {
-  const { agent, mock, startWorker } = await startSite([{ fault: 'stall' }, 'resumed']);
+  // After a `write`, the turn is open in the store too, and its new node must not wait out a second lease there.
+  const write = { toolCalls: [{ name: 'record', input: { entry: 'once' } }] };
+  const { agent, mock, startWorker } = await startSite([write, { fault: 'stall' }, 'resumed']);
   const worker = await startWorker();
   const outcome = agent.run('Hi.');
-  await until(() => mock.requests.length === 1);
+  await until(() => mock.requests.length === 2);
   worker.child.kill('SIGKILL');
   const late = sleep(30_000, { reply: 'too late' }, { ref: false });
   await startWorker();

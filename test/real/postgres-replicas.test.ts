@@ -65,9 +65,13 @@ test("a killed process's open turns are taken over within 30 s by default, and n
   await paid(3);
   first.child.kill('SIGKILL');
 
-  expect(await second.send('pay resent', { session: 'resent', id: 't' })).toBe('re: pay resent');
-  const taken = Promise.all([second.send('hello'), second.send('note', { session: 'noted', isNote: true })]);
-  expect(await Promise.race([taken, sleep(30_000, 'still waiting', { ref: false })])).toEqual(['re: hello', 'noted']);
+  const taken = Promise.all([
+    second.send('pay resent', { session: 'resent', id: 't' }),
+    second.send('hello'),
+    second.send('note', { session: 'noted', isNote: true }),
+  ]);
+  const late = sleep(30_000, 'still waiting', { ref: false });
+  expect(await Promise.race([taken, late])).toEqual(['re: pay resent', 're: hello', 'noted']);
   expect(await said('resent')).toEqual(['pay resent', 'call', UNKNOWN, 're: pay resent']);
   expect(await said('noted')).toEqual(['pay noted', 'call', 'note']);
   expect(await said()).toEqual(['pay s', 'call', 'hello', 're: hello']);

@@ -137,7 +137,32 @@ test.each([
   other.cancel();
 });
 
-test('a turn that is delivered again takes over at once, and its old owner gets the same outcome', async () => {
+test('a repeat on another replica waits for a live owner, and gets the result of its write', async () => {
+  const { first, second, paid } = await midPayment({ turn: { id: 't' }, first: { leaseMs: 600_000 } });
+  const abandoned = second.agent.turn('pay', { session: 's', id: 't' });
+  await parked(second);
+  abandoned.cancel();
+  expect((await failure(abandoned.outcome)).code).toBe('CANCELLED');
+  const again = second.send('pay', { id: 't' });
+  await parked(second);
+  first.payment.open();
+
+  expect(await again).toEqual(await paid);
+  expect(await first.said()).toEqual(PAID);
+  expect(second.mock.requests).toEqual([]);
+});
+
+test('a repeat goes on from the last commit of a silent replica', async () => {
+  const { first, second, paid } = await midPayment({ store: withoutHeartbeats(), turn: { id: 't' } });
+  const again = await second.send('pay', { id: 't' });
+  first.payment.open();
+
+  expect(await paid).toEqual(again);
+  expect(await first.said()).toEqual(['pay', 'call', expect.stringMatching(/outcome is unknown/), 're: pay']);
+  expect(second.pay).not.toHaveBeenCalled();
+});
+
+test('a repeat with takeOver does not wait, and its old owner gets the same outcome', async () => {
   const slow = gate();
   const script = async (request) => slow.passed.then(() => paying(request));
   const { first, second, paid } = await midPayment({
@@ -145,7 +170,7 @@ test('a turn that is delivered again takes over at once, and its old owner gets 
     first: { leaseMs: 600_000 },
     second: { script },
   });
-  const again = second.send('pay', { id: 't' });
+  const again = second.send('pay', { id: 't', takeOver: true });
   await second.mock.waitForRequests(1);
   first.payment.open();
   await parked(first);

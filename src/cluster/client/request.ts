@@ -40,8 +40,18 @@ export function refOf(id: string, within?: { agent: string; session: string }): 
  */
 export function toSubmission(target: Target, message: unknown, given: TurnOptions, key?: string): Submission {
   checkTurnOptions(given);
-  const { id: chosenId, session, signal: _signal, onProgress: _onProgress, timeoutMs, output, ...options } = given;
+  const {
+    id: chosenId,
+    takeOver,
+    session,
+    signal: _signal,
+    onProgress: _onProgress,
+    timeoutMs,
+    output,
+    ...options
+  } = given;
   const { agent = '' } = target;
+  if (takeOver) throw invalidOption('The turn', `the queue decides when a node is dead, so leave out 'takeOver'.`);
   if (!agent && (session || chosenId)) {
     throw invalidOption('The turn', `only a named agent has sessions, so leave out 'session' and 'id'.`);
   }

@@ -107,7 +107,8 @@ export class Delivery {
     if (this.lease.isLost) throw handedOver();
     const turn = agent.turn(content, {
       ...options,
-      ...(isStored ? { id, session: sessionId } : { session: false }),
+      // The queue has waited out the lease of any node that had the turn before.
+      ...(isStored ? { id, session: sessionId, takeOver: this.claim.attempt > 1 } : { session: false }),
       timeoutMs: this.#timeoutMs(),
     });
     this.#turn = turn;

@@ -32,6 +32,7 @@ export function orderOf({
   if (options.instructions) order.instructions = options.instructions;
   if (options.id) order.isNamed = true;
   if (fleet.workspace.replica && options.session !== false) order.isShared = true;
+  if (options.takeOver) order.takesOver = true;
   if (ledgers.length > 0) order.budgeted = true;
   if (options.timeChunks) order.timeChunks = true;
   if (trace?.detail) order.traced = trace.detail;
