@@ -1,5 +1,6 @@
 import type { RookeryError } from '../protocol/errors.js';
 import { mergeDelta, type ShardEvent } from '../protocol/turn.js';
+import { cancelled } from './mail/abort-watch.js';
 import type { TurnEvent } from './turn-options.js';
 
 export function toTurnEvent(event: ShardEvent): TurnEvent {
@@ -23,9 +24,9 @@ export class EventStream implements AsyncIterator<TurnEvent, undefined> {
   #readers: ((read: Read | Promise<Read>) => void)[] = [];
   #isEnded = false;
   #error: RookeryError | undefined;
-  readonly #turn: { cancel(): void };
+  readonly #turn: { stop(reason: RookeryError): void };
 
-  constructor(turn: { cancel(): void }) {
+  constructor(turn: { stop(reason: RookeryError): void }) {
     this.#turn = turn;
   }
 
@@ -60,7 +61,7 @@ export class EventStream implements AsyncIterator<TurnEvent, undefined> {
   async return(): Promise<Read> {
     this.#forgetUnread();
     this.end();
-    this.#turn.cancel();
+    this.#turn.stop(cancelled());
     return ENDED;
   }
 

@@ -5,27 +5,25 @@ import { checkResponseOptions, type ResponseOptions } from './response/options.j
 import { respond } from './response/response.js';
 import { EventStream } from './turn-events.js';
 import type { Outcome, TurnEvent } from './turn-options.js';
+import type { TurnSource } from './turn-source.js';
 
-/**
- * A turn in progress. Iterate it for its events: the loop ends after `done`, or throws the turn's error. Leaving the
- * loop early cancels the turn.
- */
-export class Turn<Output = unknown> implements AsyncIterable<TurnEvent<Output>> {
+/** Iterate it for a turn's events: the loop ends after `done`, or throws the turn's error. */
+export class ReadableTurn<Output = unknown> implements AsyncIterable<TurnEvent<Output>> {
   readonly id: string;
   readonly sessionId: string;
   /** Settles once the turn is stored. It need not be awaited. */
   readonly outcome: Promise<Outcome<Output>>;
-  readonly #job: TurnJob;
-  readonly #events = new EventStream(this);
+  readonly #source: TurnSource;
+  readonly #events: EventStream;
   #hasReader = false;
 
   /** @internal */
-  constructor(job: TurnJob) {
-    this.id = job.id;
-    this.sessionId = job.sessionId;
-    this.outcome = job.outcome.promise as Promise<Outcome<Output>>;
-    this.#job = job;
-    job.stream = this.#events;
+  constructor(source: TurnSource) {
+    this.id = source.id;
+    this.sessionId = source.sessionId;
+    this.outcome = source.outcome.promise as Promise<Outcome<Output>>;
+    this.#source = source;
+    this.#events = source.stream = new EventStream(source);
   }
 
   [Symbol.asyncIterator](): AsyncIterator<TurnEvent<Output>, undefined> {
@@ -38,9 +36,20 @@ export class Turn<Output = unknown> implements AsyncIterable<TurnEvent<Output>> 
     checkResponseOptions(options);
     if (this.#hasReader)
       throw invalidOption('turn.toResponse', `the turn's events already have a reader. Use 'onProgress' for a second.`);
-    const response = respond(this.#job, this.#events, options);
+    const response = respond(this.#source, this.#events, options);
     this.#hasReader = true;
     return response;
+  }
+}
+
+/** A turn in progress. Leaving a loop over its events early cancels it. */
+export class Turn<Output = unknown> extends ReadableTurn<Output> {
+  readonly #job: TurnJob;
+
+  /** @internal */
+  constructor(job: TurnJob) {
+    super(job);
+    this.#job = job;
   }
 
   /** Ends the turn with `CANCELLED`, unless it has its outcome already. */

@@ -110,6 +110,10 @@ export class TurnJob extends Mail implements Job {
     };
   }
 
+  get hasOutput(): boolean {
+    return this.request.output !== undefined;
+  }
+
   get traffic(): TurnTraffic {
     this.#traffic ??= new TurnTraffic(this);
     return this.#traffic;

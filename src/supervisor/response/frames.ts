@@ -1,9 +1,9 @@
 import { asRookeryError, type RookeryError } from '../../protocol/errors.js';
 import { SSE_DONE, sseFrame } from '../../protocol/sse.js';
 import { warn } from '../event-bus.js';
-import type { TurnJob } from '../mail/turn-job.js';
 import type { EventStream } from '../turn-events.js';
 import type { TurnEvent } from '../turn-options.js';
+import type { TurnSource } from '../turn-source.js';
 import { type BrowserEvent, forBrowser } from './browser-event.js';
 import type { OnRetry, ResponseOptions } from './options.js';
 import { RetryFilter } from './retry-filter.js';
@@ -35,10 +35,14 @@ function aiSdkFormat(showsTools: boolean, onRetry: OnRetry): Format {
 }
 
 /** The body of a turn's response. It never throws: a failure is its last event, and ends the turn if it still runs. */
-export async function* framesOf(job: TurnJob, events: EventStream, options: ResponseOptions): AsyncGenerator<string> {
-  const { reasoning = true, tools = true, onRetry = job.request.output ? 'hold' : 'fail' } = options;
+export async function* framesOf(
+  turn: TurnSource,
+  events: EventStream,
+  options: ResponseOptions,
+): AsyncGenerator<string> {
+  const { reasoning = true, tools = true, onRetry = turn.hasOutput ? 'hold' : 'fail' } = options;
   const format = options.format === 'ai-sdk' ? aiSdkFormat(tools, onRetry) : plainFormat(tools);
-  yield* format.frames({ type: 'start', turnId: job.id, sessionId: job.sessionId });
+  yield* format.frames({ type: 'start', turnId: turn.id, sessionId: turn.sessionId });
   try {
     for (let read = await events.next(); !read.done; read = await events.next()) {
       if (read.value.type === 'reasoning' && !reasoning) continue;
@@ -46,7 +50,7 @@ export async function* framesOf(job: TurnJob, events: EventStream, options: Resp
     }
   } catch (thrown) {
     const error = asRookeryError(thrown, 'INTERNAL', 'An event could not be sent to the browser');
-    job.stop(error);
+    turn.stop(error);
     yield* format.frames({ type: 'error', code: error.code, message: messageFor(error, options) });
   }
 }
