@@ -43,10 +43,14 @@ export type ErrorCode =
   | 'SERVER_UNREACHABLE'
   | 'INTERNAL';
 
+export type BudgetOwner = 'runtime' | 'agent' | 'turn';
+
 export interface ErrorDetails {
   /** The HTTP status, where a server gave one. */
   status?: number | undefined;
   cause?: unknown;
+  /** Whose budget could not pay for a request. */
+  budget?: BudgetOwner | undefined;
   /** What a turn had used when it failed. */
   usage?: Usage | undefined;
   /** The session of a turn that failed. */
@@ -58,13 +62,15 @@ export class RookeryError extends Error {
   override readonly name = 'RookeryError';
   readonly code: ErrorCode;
   declare readonly status?: number;
+  declare readonly budget?: BudgetOwner;
   declare readonly usage?: Usage;
   declare readonly sessionId?: string;
 
-  constructor(code: ErrorCode, message: string, { cause, status, usage, sessionId }: ErrorDetails = {}) {
+  constructor(code: ErrorCode, message: string, { cause, status, budget, usage, sessionId }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });
     this.code = code;
     if (status !== undefined) this.status = status;
+    if (budget !== undefined) this.budget = budget;
     if (usage !== undefined) this.usage = usage;
     if (sessionId !== undefined) this.sessionId = sessionId;
   }
@@ -75,6 +81,7 @@ export interface ErrorData {
   code: ErrorCode;
   message: string;
   status?: number | undefined;
+  budget?: BudgetOwner | undefined;
   cause?: { message: string; code?: string | number | undefined } | undefined;
 }
 
@@ -91,16 +98,29 @@ export function asRookeryError(thrown: unknown, code: ErrorCode, context: string
   return new RookeryError(code, `${context}: ${messageOf(thrown)}`, { cause: thrown });
 }
 
-export function toErrorData({ code, message, status, cause }: RookeryError): ErrorData {
-  if (!(cause instanceof Error)) return { code, message, status };
-  const causeCode: unknown = (cause as NodeJS.ErrnoException).code;
-  const isPlain = typeof causeCode === 'string' || typeof causeCode === 'number';
-  return { code, message, status, cause: { message: messageOf(cause), code: isPlain ? causeCode : undefined } };
+/** A copy with more details. The original may be the reason of other turns too. */
+export function withDetails(
+  { code, message, status, budget, cause }: RookeryError,
+  details: ErrorDetails,
+): RookeryError {
+  return new RookeryError(code, message, { status, budget, cause, ...details });
 }
 
-export function fromErrorData({ code, message, status, cause }: ErrorData, details?: ErrorDetails): RookeryError {
+export function toErrorData({ code, message, status, budget, cause }: RookeryError): ErrorData {
+  const data: ErrorData = budget ? { code, message, status, budget } : { code, message, status };
+  if (!(cause instanceof Error)) return data;
+  const causeCode: unknown = (cause as NodeJS.ErrnoException).code;
+  const isPlain = typeof causeCode === 'string' || typeof causeCode === 'number';
+  return { ...data, cause: { message: messageOf(cause), code: isPlain ? causeCode : undefined } };
+}
+
+export function fromErrorData(
+  { code, message, status, budget, cause }: ErrorData,
+  details?: ErrorDetails,
+): RookeryError {
   return new RookeryError(code, message, {
     status,
+    budget,
     cause: cause && Object.assign(new Error(cause.message), { code: cause.code }),
     ...details,
   });

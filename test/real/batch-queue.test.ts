@@ -201,6 +201,25 @@ test(`a cap on cost holds at the nodes' price, over runs`, async () => {
   expect(site.sent()).toHaveLength(60);
 });
 
+test('under a cap, a row whose reply outgrows its share is sent again with more', async () => {
+  const site = await startSite(({ lastUserText, body }) => {
+    const wanted = lastUserText === 'row 3' ? 2000 : 1;
+    const outputTokens = Math.min(wanted, body.max_tokens ?? body.max_completion_tokens);
+    const finishReason = outputTokens < wanted ? 'length' : 'stop';
+    return { text: 'ok', finishReason, usage: { inputTokens: 5, outputTokens } };
+  });
+  await site.startWorker();
+  expect(await site.run(numbered(5), { maxCostUsd: 30 })).toMatchObject({ ok: 5, failed: 0 });
+  expect(site.sent().length).toBeGreaterThan(5);
+});
+
+test(`a node's own budget stops the job in its own name`, async () => {
+  const site = await startSite();
+  await site.startWorker({ budget: { maxTokens: 1 } });
+  const { stoppedBy } = await site.run(numbered(5), { maxCostUsd: 30 });
+  expect(stoppedBy).toMatchObject({ code: 'BUDGET_EXCEEDED', message: expect.stringMatching(/^The runtime/) });
+});
+
 test('what the nodes are not set up for stops the job, and fails no row', async () => {
   const site = await startSite();
   await site.startWorker({ provider: { price: undefined }, agents: { writer: { access: 'full' } } });

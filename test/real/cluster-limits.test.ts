@@ -66,6 +66,7 @@ test(`an agent's budget in dollars holds beside the runtime's, and can be read, 
   expect(codes.filter((code) => code === 'ok')).toHaveLength(20);
   expect(mock.requests).toHaveLength(20);
   await expect(agents[1].run('Hi.')).rejects.toThrow(`Agent 'a' has spent $1 of $1.01`);
+  await expect(agents[0].run('Hi.')).rejects.toMatchObject({ budget: 'agent' });
   await runtimes[1].agent({ id: 'other' }).run('Hi.');
   await until(async () => (await call('budget.get')).tokens === 1050);
 

@@ -1,12 +1,16 @@
 import { type Budget, type Outcome, RookeryError } from '../../index.js';
+import { withDetails } from '../../protocol/errors.js';
 import { addUsage, noUsage } from '../../protocol/usage.js';
 
 /** A turn is lent at least this many times what the dearest so far has cost, so that few run out half way. */
 const HEADROOM = 4;
 
-/** As against a budget that the node or its agent has. */
-export function isTurnsOwnBudget({ code, message }: RookeryError): boolean {
-  return code === 'BUDGET_EXCEEDED' && message.startsWith('The turn');
+/**
+ * As against a budget that the node or its agent has. A reply that was cut off names no budget: it is taken for the
+ * turn's, and if it was not, the next try is refused in the name of the one that ran out.
+ */
+export function isTurnsOwnBudget({ code, budget = 'turn' }: RookeryError): boolean {
+  return code === 'BUDGET_EXCEEDED' && budget === 'turn';
 }
 
 /**
@@ -43,8 +47,7 @@ export class Purse {
       this.#repay(shareUsd, costUsd);
       addUsage(usage, result.usage ?? noUsage());
       if (!(result instanceof RookeryError)) return { ...result, usage };
-      const { code, message, status, cause } = result;
-      if (!isShort) throw new RookeryError(code, message, { status, cause, usage });
+      if (!isShort) throw withDetails(result, { usage });
     }
   }
 

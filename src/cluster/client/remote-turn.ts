@@ -1,4 +1,4 @@
-import { asRookeryError, fromErrorData, RookeryError, toErrorData } from '../../protocol/errors.js';
+import { asRookeryError, fromErrorData, RookeryError, toErrorData, withDetails } from '../../protocol/errors.js';
 import { invalidOption, is } from '../../protocol/options.js';
 import { noUsage, type Usage } from '../../protocol/usage.js';
 import { checkMessageSize } from '../../supervisor/content.js';
@@ -175,8 +175,8 @@ export class RemoteTurn {
     );
   }
 
-  #reject({ code, message, status, cause }: RookeryError, usage: Usage = noUsage()): void {
-    const error = new RookeryError(code, message, { status, cause, usage, sessionId: this.head.sessionId });
+  #reject(reason: RookeryError, usage: Usage = noUsage()): void {
+    const error = withDetails(reason, { usage, sessionId: this.head.sessionId });
     this.outcome.reject(error);
     this.stream?.end(error);
   }

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import type { AttemptReport } from '../../protocol/attempt.js';
-import { fromErrorData, RookeryError, toErrorData } from '../../protocol/errors.js';
+import { fromErrorData, RookeryError, toErrorData, withDetails } from '../../protocol/errors.js';
 import type { Carried, Topic } from '../../protocol/link.js';
 import { invalidOption, is } from '../../protocol/options.js';
 import type { Claim } from '../../protocol/record.js';
@@ -304,13 +304,8 @@ export class TurnJob extends Mail implements Job {
     this.#announce(outcome, spent);
   }
 
-  fail({ code, message, status, cause }: RookeryError, usage = this.knownUsage ?? noUsage(), spent = usage): void {
-    const error = new RookeryError(code, message, {
-      status,
-      cause,
-      usage: this.#withDelegated(usage),
-      sessionId: this.sessionId,
-    });
+  fail(reason: RookeryError, usage = this.knownUsage ?? noUsage(), spent = usage): void {
+    const error = withDetails(reason, { usage: this.#withDelegated(usage), sessionId: this.sessionId });
     this.#settle(error);
     this.outcome.promise.catch(ignore);
     this.outcome.reject(error);

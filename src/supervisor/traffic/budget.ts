@@ -1,5 +1,5 @@
 import type { AttemptReport } from '../../protocol/attempt.js';
-import { RookeryError } from '../../protocol/errors.js';
+import { type BudgetOwner, RookeryError } from '../../protocol/errors.js';
 import { invalidOption, is, nested } from '../../protocol/options.js';
 import { costOf, type Price } from '../../protocol/usage.js';
 import { keyring } from '../providers/keyring.js';
@@ -76,13 +76,13 @@ export class Ledger {
   overtakes = 0;
   /** Requests in flight. */
   reservations = 0;
-  readonly owner: 'runtime' | 'agent' | 'turn';
+  readonly owner: BudgetOwner;
   readonly agentId: string | undefined;
   #budget: Budget;
   readonly #spent: Amount = { tokens: 0, costUsd: 0 };
   #reserved: Amount = { tokens: 0, costUsd: 0 };
 
-  constructor(owner: Ledger['owner'], budget: Budget, agentId?: string) {
+  constructor(owner: BudgetOwner, budget: Budget, agentId?: string) {
     this.owner = owner;
     this.agentId = agentId;
     this.#budget = budget;
@@ -138,6 +138,7 @@ export class Ledger {
     return new RookeryError(
       'BUDGET_EXCEEDED',
       `${owner} has spent ${parts.filter(Boolean).join(' and ')}, and the rest cannot pay for the next request. Raise its 'budget'.`,
+      { budget: this.owner },
     );
   }
 }
