@@ -1,8 +1,8 @@
 import { RookeryError } from '../../protocol/errors.js';
 import { invalidOption } from '../../protocol/options.js';
 import { type Approval, DECISIONS, type Decision } from '../../supervisor/approvals/approval.js';
-import { coded } from '../queue/connection.js';
 import type { PostedApproval } from '../queue/messages.js';
+import { coded } from '../queue/redis.js';
 import { askNode } from './orders.js';
 import type { Tracker } from './tracker.js';
 

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fromErrorData, RookeryError } from '../../protocol/errors.js';
-import { type Connection, coded } from '../queue/connection.js';
+import type { Connection } from '../queue/connection.js';
 import type { Answer, Order, Result } from '../queue/messages.js';
+import { coded } from '../queue/redis.js';
 
 /** Long enough for another node to take over from one that has died. */
 const ANSWER_TIMEOUT_MS = 60_000;

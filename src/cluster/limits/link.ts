@@ -3,11 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import { endsWithin } from '../../protocol/ends-within.js';
 import { RookeryError } from '../../protocol/errors.js';
-import { deferred, ignore } from '../../supervisor/deferred.js';
+import { deferred } from '../../supervisor/deferred.js';
 import { warn } from '../../supervisor/event-bus.js';
 import type { QueueOptions } from '../options.js';
-import { coded } from '../queue/connection.js';
-import { connectRedis } from '../queue/redis.js';
+import { connectPair, keepSubscribed, runScript } from '../queue/redis.js';
 import { SCRIPTS, type ScriptName } from './scripts.js';
 
 const RETRY_MS = 1000;
@@ -33,12 +32,7 @@ export class Link {
   #isClosed = false;
 
   static async open({ queue: url, prefix = 'rookery' }: QueueOptions, leaseMs: number): Promise<Link> {
-    const redis = await connectRedis(url);
-    const subscriber = await connectRedis(url).catch((error) => {
-      redis.disconnect();
-      throw error;
-    });
-    for (const { name, lua } of SCRIPTS) redis.defineCommand(`rookery_${name}`, { lua, numberOfKeys: 0 });
+    const [redis, subscriber] = await connectPair(url, SCRIPTS);
     return new Link(redis, subscriber, prefix, leaseMs);
   }
 
@@ -57,7 +51,6 @@ export class Link {
 
   async listen(listener: LinkListener): Promise<void> {
     const own = this.#channels + this.#id;
-    const subscribe = (): Promise<unknown> => coded(this.#subscriber.subscribe(own, `${this.#channels}cool-downs`));
     this.#subscriber.on('message', (channel, text) => {
       if (channel === own) return listener.called(text);
       try {
@@ -67,8 +60,7 @@ export class Link {
         warn('A cool-down from another node was not read', thrown);
       }
     });
-    this.#subscriber.on('ready', () => subscribe().then(() => listener.called(), ignore));
-    await subscribe();
+    await keepSubscribed(this.#subscriber, [own, `${this.#channels}cool-downs`], () => listener.called());
   }
 
   /** Waits for as long as Redis is down or refuses, as a full one does. It rejects only if the link is closed. */
@@ -94,10 +86,9 @@ export class Link {
   }
 
   async #insist(script: ScriptName, json: string): Promise<unknown> {
-    const command = Reflect.get(this.#redis, `rookery_${script}`) as (...all: unknown[]) => Promise<unknown>;
     while (!this.#isClosed) {
       try {
-        const reply = await coded(command.call(this.#redis, this.#keys, this.#channels, this.#id, this.#leaseMs, json));
+        const reply = await runScript(this.#redis, script, this.#keys, this.#channels, this.#id, this.#leaseMs, json);
         this.#isRefused = false;
         return reply;
       } catch (thrown) {

@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { asRookeryError } from '../../protocol/errors.js';
 import { ignore } from '../../supervisor/deferred.js';
 import type { QueueOptions } from '../options.js';
-import { connectRedis, importQueuePeers, warnOfOutages } from './redis.js';
+import { coded, connectPair, importQueuePeers, keepSubscribed, runScript, warnOfOutages } from './redis.js';
 import { SCRIPTS, type ScriptName } from './scripts.js';
 
 /** A BullMQ job says only that a line has a turn to run. The turn itself is on the board. */
@@ -31,13 +30,8 @@ export class Connection {
 
   static async open({ queue: url, prefix = 'rookery' }: QueueOptions): Promise<Connection> {
     const { Queue } = await importQueuePeers();
-    const redis = await connectRedis(url);
-    const subscriber = await connectRedis(url).catch((error) => {
-      redis.disconnect();
-      throw error;
-    });
+    const [redis, subscriber] = await connectPair(url, SCRIPTS);
     warnOfOutages(redis, url);
-    for (const { name, lua } of SCRIPTS) redis.defineCommand(`rookery_${name}`, { lua, numberOfKeys: 0 });
     const queue = new Queue<Bell>(QUEUE_NAME, {
       connection: redis,
       prefix,
@@ -66,8 +60,7 @@ export class Connection {
   }
 
   run<Reply>(script: ScriptName, ...args: (string | number)[]): Promise<Reply> {
-    const command = Reflect.get(this.redis, `rookery_${script}`) as (...all: unknown[]) => Promise<Reply>;
-    return coded(command.call(this.redis, this.key(''), ...args));
+    return runScript(this.redis, script, this.key(''), ...args);
   }
 
   /**
@@ -88,10 +81,8 @@ export class Connection {
   }
 
   async listen(listener: InboxListener): Promise<void> {
-    const subscribe = (): Promise<unknown> => coded(this.#subscriber.subscribe(this.key(`inbox:${this.id}`)));
     this.#subscriber.on('message', (_channel, text) => listener.message(text));
-    this.#subscriber.on('ready', () => subscribe().then(() => listener.reopened(), ignore));
-    await subscribe();
+    await keepSubscribed(this.#subscriber, [this.key(`inbox:${this.id}`)], () => listener.reopened());
   }
 
   /** Resolves to whether the inbox is open. */
@@ -119,12 +110,4 @@ export class Connection {
   get #nodesChannel(): string {
     return this.key(`nodes:${this.redis.options.db ?? 0}`);
   }
-}
-
-export function coded<Reply>(command: Promise<Reply>): Promise<Reply> {
-  return command.catch((thrown) => {
-    // ioredis attaches the whole command, with the user's message in it.
-    delete thrown?.command;
-    throw asRookeryError(thrown, 'BACKEND_UNAVAILABLE', 'The queue refused a command');
-  });
 }

@@ -1,6 +1,7 @@
 import type { Redis } from 'ioredis';
-import { messageOf, RookeryError } from '../../protocol/errors.js';
+import { asRookeryError, messageOf, RookeryError } from '../../protocol/errors.js';
 import { importPeer } from '../../protocol/peer.js';
+import { ignore } from '../../supervisor/deferred.js';
 import { warn } from '../../supervisor/event-bus.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -21,7 +22,7 @@ function hostOf(url: string): string {
  * Fails at once if Redis cannot be reached now. Once connected, it reconnects for as long as it takes, and meanwhile
  * holds commands back. One that had no reply is sent again, so every command must be safe to repeat.
  */
-export async function connectRedis(url: string): Promise<Redis> {
+async function connectRedis(url: string): Promise<Redis> {
   const { Redis } = await importQueuePeers();
   const redis: Redis = new Redis(url, {
     lazyConnect: true,
@@ -49,6 +50,40 @@ export async function connectRedis(url: string): Promise<Redis> {
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** A connection for commands, which knows `scripts`, and one for pub/sub. */
+export async function connectPair(
+  url: string,
+  scripts: readonly { name: string; lua: string }[],
+): Promise<[redis: Redis, subscriber: Redis]> {
+  const redis = await connectRedis(url);
+  const subscriber = await connectRedis(url).catch((error) => {
+    redis.disconnect();
+    throw error;
+  });
+  for (const { name, lua } of scripts) redis.defineCommand(`rookery_${name}`, { lua, numberOfKeys: 0 });
+  return [redis, subscriber];
+}
+
+export function runScript<Reply>(redis: Redis, name: string, ...args: (string | number)[]): Promise<Reply> {
+  const command = Reflect.get(redis, `rookery_${name}`) as (...all: unknown[]) => Promise<Reply>;
+  return coded(command.call(redis, ...args));
+}
+
+/** `reopened` is called when the channels are open again after a break, in which messages may have been lost. */
+export async function keepSubscribed(subscriber: Redis, channels: string[], reopened: () => void): Promise<void> {
+  const subscribe = (): Promise<unknown> => coded(subscriber.subscribe(...channels));
+  subscriber.on('ready', () => subscribe().then(reopened, ignore));
+  await subscribe();
+}
+
+export function coded<Reply>(command: Promise<Reply>): Promise<Reply> {
+  return command.catch((thrown) => {
+    // ioredis attaches the whole command, with the user's message in it.
+    delete thrown?.command;
+    throw asRookeryError(thrown, 'BACKEND_UNAVAILABLE', 'The queue refused a command');
+  });
 }
 
 /** Warns once for each outage. */
