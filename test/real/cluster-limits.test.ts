@@ -18,7 +18,7 @@ afterAll(() => server.stop());
 /** Two runtimes that share their limits, each with an agent `a`. */
 async function startPair(
   mockOptions,
-  { provider = () => ({}), agent = {}, budget = undefined, leaseMs = 60_000 } = {},
+  { provider = () => ({}), agent = {}, budget = undefined, leaseMs = 600_000 } = {},
 ) {
   const mock = await startMock(mockOptions);
   onTestFinished(() => mock.close());
@@ -165,6 +165,23 @@ test('requests in flight keep their places through an outage longer than a lease
   expect(mock.requests).toHaveLength(1);
   held.open();
   await Promise.all([first, second]);
+});
+
+test('what a dead node held is freed before any other waits for it', async () => {
+  const provider = () => ({ rateLimit: { maxConcurrent: 1 } });
+  const { agents, runtimes, mock, redis, prefix } = await startPair(
+    { script: holding(gate()) },
+    { provider, leaseMs: 500 },
+  );
+  void codeOf(agents[0].run('hold'));
+  await mock.waitForRequests(1);
+  // A copy of that node's state, in the name of one that never beats.
+  const [holds] = await redis.keys(`${prefix}:limits:holds:*`);
+  await redis.copy(holds, `${prefix}:limits:holds:dead`);
+  await runtimes[0].close({ drainMs: 0 });
+  await redis.zadd(`${prefix}:limits:holders`, Date.now(), 'dead');
+
+  await until(async () => (await redis.keys(`${prefix}:limits:hold*`)).length === 0);
 });
 
 test('while Redis is down or full, limited turns wait and others go', async () => {

@@ -37,20 +37,17 @@ function termsOf({ budgets, price, ...request }: SharedClaim): object {
   };
 }
 
-/** Rate limits and budgets, counted in Redis. It sends nothing while no request waits for one or holds a part of one. */
+/** Rate limits and budgets, counted in Redis. It beats even while idle, so what a dead node held is free before it is needed. */
 export class RedisLimits implements SharedLimits {
   readonly room = new WaitingRoom((limit) => this.#send('leave', { limit }));
   readonly #link: Link;
-  readonly #beatMs: number;
+  readonly #heart: NodeJS.Timeout;
   #lastId = 0;
-  /** Tries that have had no answer, and what they were given until it is released. */
-  #holds = 0;
-  #heart: NodeJS.Timeout | undefined;
   #isBeating = false;
 
   constructor(link: Link, leaseMs: number) {
     this.#link = link;
-    this.#beatMs = leaseMs / BEATS_A_LEASE;
+    this.#heart = setInterval(() => void this.#beat(), leaseMs / BEATS_A_LEASE).unref();
   }
 
   pass(name: string, limit: RateLimit, waiting: () => readonly number[]): Promise<readonly Pass[]> {
@@ -69,9 +66,8 @@ export class RedisLimits implements SharedLimits {
         return void resolve([]);
       }
       const id = String(++this.#lastId);
-      const [taken, waitMs] = await this.#try<[number, number]>('pass', { ...terms, id, tokens });
+      const [taken, waitMs] = await this.#link.run<[number, number]>('pass', { ...terms, id, tokens });
       if (taken === 0) return { limit: lane, waitMs };
-      this.#holds += taken;
       const passAt = (index: number): Pass => ({ return: (used) => this.#release(`${id}.${index}`, { tokens: used }) });
       return void resolve(Array.from({ length: taken }, (_, index) => passAt(index)));
     };
@@ -89,11 +85,10 @@ export class RedisLimits implements SharedLimits {
     const id = String(++this.#lastId);
     const names = claim().budgets.map(({ agentId }) => budgetOf(agentId));
     const attempt = async (waitingAt?: string): Promise<Blocked | undefined> => {
-      const verdict = await this.#try<Verdict>('reserve', { ...termsOf(claim()), id, waitingAt });
+      const verdict = await this.#link.run<Verdict>('reserve', { ...termsOf(claim()), id, waitingAt });
       if (verdict[0] === 'wait') return { limit: verdict[1], waitMs: verdict[2] };
       if (verdict[0] === 'spent')
         return void resolve({ index: verdict[1], spent: { tokens: Number(verdict[2]), costUsd: Number(verdict[3]) } });
-      this.#holds++;
       const hold: Hold = { outputTokens: verdict[1], settle: (spent) => this.#release(id, spent) };
       if (signal.aborted) hold.settle({ tokens: 0, costUsd: 0 });
       return void resolve(hold);
@@ -125,29 +120,15 @@ export class RedisLimits implements SharedLimits {
     this.room.wake();
   }
 
-  async #try<Reply>(script: ScriptName, input: object): Promise<Reply> {
-    this.#holds++;
-    this.#heart ??= setInterval(() => void this.#beat(), this.#beatMs).unref();
-    try {
-      return await this.#link.run<Reply>(script, input);
-    } finally {
-      this.#holds--;
-    }
-  }
-
   #send(script: ScriptName, input: object): void {
     this.#link.run(script, input).catch(ignore);
   }
 
   #release(id: string, used: Partial<Amount> | undefined): void {
-    this.#link.run('release', { id, used }).then(() => this.#holds--, ignore);
+    this.#send('release', { id, used });
   }
 
   async #beat(): Promise<void> {
-    if (this.#holds === 0 && this.room.isEmpty) {
-      clearInterval(this.#heart);
-      this.#heart = undefined;
-    }
     if (this.#isBeating) return;
     this.#isBeating = true;
     await this.#link.run('beat', {}).catch(ignore);

@@ -220,6 +220,7 @@ call('PUBLISH', channels .. 'cool-downs', cjson.encode({ from = me, name = input
    * have been Redis's, so every lease starts again.
    */
   beat: `
+if call('EXISTS', holders) == 0 then return end
 if call('EXISTS', base .. 'pulse') == 0 then
   for _, node in ipairs(call('ZRANGE', holders, 0, -1)) do call('ZADD', holders, 'GT', now + leaseMs, node) end
 end

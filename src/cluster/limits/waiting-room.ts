@@ -28,10 +28,6 @@ export class WaitingRoom {
     this.#leaveLine = leaveLine;
   }
 
-  get isEmpty(): boolean {
-    return this.#benches.size === 0;
-  }
-
   hasWaitersAt(limit: string): boolean {
     return this.#benches.has(limit);
   }
