@@ -78,6 +78,21 @@ describe('a turn', () => {
     expect((await agent.run('new', { ...options, session: 't' })).reply).toBe('re: new');
   });
 
+  test('is not ended by a repeat of its id that times out or is cancelled', async () => {
+    const { agent, connect, addNode } = await startCluster(server, { nodes: 0 });
+    const other = (await connect()).agent('a');
+    const options = { id: 'order-7', session: 's' };
+    await agent.tell('Hi.', options);
+    const first = agent.run('Hi.', options);
+    expect((await failure(other.run('Hi.', { ...options, timeoutMs: 100 }))).code).toBe('TIMEOUT');
+    const repeat = other.turn('Hi.', options);
+    await new Promise(setImmediate);
+    repeat.cancel();
+    expect((await failure(repeat.outcome)).code).toBe('CANCELLED');
+    await addNode();
+    expect((await first).reply).toBe('re: Hi.');
+  });
+
   test('that names no agent runs its own prompt with no tools, and leaves nothing behind', async () => {
     const { cluster, mock, addNode } = await startCluster(server, { nodes: 0, script: ['{"n":1}'] });
     const runtime = await addNode({ workspace: Workspace.ephemeral() });

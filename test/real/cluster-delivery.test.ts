@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer, connect as dial } from 'node:net';
 import { Access, Workspace } from 'rookery';
 import { MemoryStore } from 'rookery/testing';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -149,6 +151,42 @@ describe('a node', () => {
     expect((await outcome).reply).toBe('at last');
     expect(await runtimes[0].getAgent('a').sessions.messages('s')).toHaveLength(2);
   });
+});
+
+test('a client that was cut off until its outcomes expired does not have a write run twice', async () => {
+  const warnings = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => warnings.mockRestore());
+  const sockets = [];
+  const relay = createServer((near) => {
+    const far = dial(server.port, '127.0.0.1');
+    for (const socket of [near, far]) sockets.push(socket.on('error', () => {}));
+    near.pipe(far).pipe(near);
+  });
+  const cut = () => {
+    relay.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(cut);
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  const { port } = relay.address();
+
+  const pay = vi.fn(() => 'paid');
+  const { connect, addNode, keys } = await startCluster(server, {
+    nodes: 0,
+    script: calling({ name: 'pay' }),
+    agent: { access: Access.full(), tools: [simpleTool('pay', pay, { effect: 'write' })] },
+  });
+  const agent = (await connect({ queue: `redis://127.0.0.1:${port}`, keepOutcomesMs: 1000 })).agent('a');
+  const [stored, unstored] = [agent.run('Pay.', { session: 's' }), failure(agent.run('Pay.', { session: false }))];
+  await until(async () => (await keys('turn:*')).length === 2 && (await keys('unrung')).length === 0);
+  cut();
+  await addNode();
+  await until(async () => (await keys('turn:*')).length === 0);
+  relay.listen(port, '127.0.0.1');
+
+  expect((await stored).reply).toMatch(/paid/);
+  expect(await unstored).toMatchObject({ code: 'TURN_NOT_FOUND', message: expect.stringMatching(/may have run/) });
+  expect(pay).toHaveBeenCalledTimes(2);
 });
 
 test.each([

@@ -30,11 +30,15 @@ export class RemoteTurn {
   stream: EventStream | undefined;
   /** Nobody waits here for its outcome. */
   isTold = false;
-  isSent: boolean;
   isOnBoard = false;
   isEnded = false;
+  /** When it was last known not to have ended, by the wall clock, which runs on while a machine sleeps. */
+  openAt = 0;
   readonly #tracker: Tracker;
   readonly #hooks: Hooks;
+  #isSent: boolean;
+  /** It waits for a turn that another call sent under the same id, and so is not its to stop. */
+  #isRepeat = false;
   #feed: Feed | undefined;
   #result: Result | undefined;
   #isAskingAgain = false;
@@ -45,12 +49,12 @@ export class RemoteTurn {
     this.ref = turn.ref;
     this.head = turn.head;
     this.submission = 'job' in turn ? turn : undefined;
-    this.isSent = !this.submission;
+    this.#isSent = !this.submission;
     this.#tracker = tracker;
     this.#hooks = { ...hooks };
     this.accepted.promise.catch(ignore);
     this.outcome.promise.catch(ignore);
-    if (this.isSent) this.noteAccepted();
+    if (this.#isSent) this.noteAccepted(false);
   }
 
   /** What a node needs if it is to publish the turn's events, once there is a reader. */
@@ -73,12 +77,12 @@ export class RemoteTurn {
     if (this.#feed) return;
     this.#feed = new Feed((event) => this.#emit(event));
     if (this.isEnded) void this.outcome.promise.catch(ignore).then(() => this.#endStream());
-    else if (this.isSent) this.askForEvents();
+    else if (this.#isSent) this.askForEvents();
   }
 
   askForEvents(): void {
     const order = this.readOrder;
-    if (order) this.#send(order);
+    if (order) this.#tracker.afterSending(() => sendOrder(this.#tracker.connection, this.ref, order));
   }
 
   receive(batch: EventBatch): void {
@@ -88,18 +92,28 @@ export class RemoteTurn {
     this.#isAskingAgain = hasGap;
   }
 
-  noteAccepted(): void {
+  noteSending(): void {
+    this.#isSent = true;
+    this.openAt = Date.now();
+  }
+
+  noteAccepted(isRepeat: boolean): void {
+    this.#isRepeat = isRepeat;
     this.isOnBoard = true;
     this.accepted.resolve();
     if (this.isTold) this.#end();
   }
 
   /** Redis no longer has the turn. Returns whether to send it again. */
-  noteLoss(): boolean {
+  noteLoss(keepOutcomesMs: number): boolean {
     this.isOnBoard = false;
     this.#feed?.reset();
-    if (this.submission && !this.#stopReason) return true;
-    const message = `The queue no longer has turn '${this.head.id}'. Its session in the store says how it ended.`;
+    const mayHaveRun = this.submission?.isUnrepeatable && Date.now() - this.openAt >= keepOutcomesMs;
+    if (this.submission && !this.#stopReason && !mayHaveRun) return true;
+    const advice = mayHaveRun
+      ? `It may have run while this client was out of touch for longer than 'keepOutcomesMs', so it is not sent again.`
+      : 'Its session in the store says how it ended.';
+    const message = `The queue no longer has turn '${this.head.id}'. ${advice}`;
     this.fail(this.#stopReason ?? new RookeryError('TURN_NOT_FOUND', message));
     return false;
   }
@@ -107,12 +121,17 @@ export class RemoteTurn {
   stop(reason: RookeryError): void {
     if (this.isEnded || this.#stopReason) return;
     this.#stopReason = reason;
-    if (!this.isSent) {
+    if (!this.#isSent) {
       this.fail(reason);
       return;
     }
     // A node keeps the turn's deadline for itself.
-    this.#send({ type: reason.code === 'TIMEOUT' ? 'expire' : 'cancel' }, { error: toErrorData(reason) });
+    const order: Order = { type: reason.code === 'TIMEOUT' ? 'expire' : 'cancel' };
+    // A turn that is on its way may land after it has been given up here, and must then still be stopped.
+    this.#tracker.afterSending(async () => {
+      if (this.#isRepeat) this.fail(reason);
+      else await sendOrder(this.#tracker.connection, this.ref, order, { error: toErrorData(reason) });
+    });
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.fail(reason), GRACE_MS);
   }
@@ -193,11 +212,6 @@ export class RemoteTurn {
   #emit(event: TurnEvent): void {
     this.stream?.push(event);
     if (this.#hooks.onProgress) callGuarded('onProgress', this.#hooks.onProgress, event);
-  }
-
-  /** A turn that is on its way may land after it has been given up here, and must then still be stopped. */
-  #send(order: Order, resultIfWaiting?: Result): void {
-    this.#tracker.afterSending(() => sendOrder(this.#tracker.connection, this.ref, order, resultIfWaiting));
   }
 }
 

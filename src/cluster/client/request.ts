@@ -24,6 +24,8 @@ export interface Submission {
   readonly ticket: string;
   readonly head: Head;
   readonly job: string;
+  /** It may call `write` tools, and once it has ended only its outcome in Redis says that it ran. */
+  readonly isUnrepeatable: boolean;
   readonly schema: CompiledSchema | undefined;
   /** On `performance`'s clock. */
   readonly deadline: number | undefined;
@@ -78,6 +80,7 @@ export function toSubmission(target: Target, message: unknown, given: TurnOption
       digest: chosenId && digest(JSON.stringify([content, schema?.json])),
     },
     job: encodeJob(job),
+    isUnrepeatable: agent !== '' && !isStored,
     schema,
     deadline: timeoutMs && performance.now() + timeoutMs,
   };

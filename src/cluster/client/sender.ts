@@ -8,7 +8,7 @@ import type { Submission } from './request.js';
 const BATCH_TURNS = 256;
 const BATCH_SIZE = 2 ** 20;
 
-type Receipt = [status: 'queued' | 'unrung' | 'ended' | 'taken' | 'full', detail: string];
+type Receipt = [status: 'queued' | 'unrung' | 'joined' | 'ended' | 'taken' | 'full', detail: string];
 
 /** Puts turns on the board in the order of their calls. One batch is in flight at a time, so none can overtake another. */
 export class Sender {
@@ -72,7 +72,7 @@ export class Sender {
   async #send(turns: RemoteTurn[]): Promise<void> {
     const { keepOutcomesMs, maxQueuedTurns, maxQueuedBytes } = this.#limits;
     const connection = this.#connection;
-    for (const turn of turns) turn.isSent = true;
+    for (const turn of turns) turn.noteSending();
     const limits = [keepOutcomesMs, maxQueuedTurns, maxQueuedBytes];
     const sent = connection.run<Receipt[]>('submit', connection.id, ...limits, ...turns.flatMap(argumentsOf));
     this.#inFlight = sent.catch(ignore);
@@ -95,7 +95,7 @@ export class Sender {
   #noteReceipt(turn: RemoteTurn, [status, detail]: Receipt): void {
     if (status === 'ended') turn.settle(JSON.parse(detail));
     else if (status === 'full') turn.fail(this.#full(detail as keyof ClientLimits));
-    else if (status !== 'taken') turn.noteAccepted();
+    else if (status !== 'taken') turn.noteAccepted(status === 'joined');
     else {
       const message = `Turn id '${turn.head.id}' was used for another message. Give this one its own.`;
       turn.fail(new RookeryError('DUPLICATE_ID', message));

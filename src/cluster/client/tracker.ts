@@ -19,6 +19,7 @@ const FLUSH_TIMEOUT_MS = 10_000;
 export class Tracker {
   readonly connection: Connection;
   readonly #sender: Sender;
+  readonly #keepOutcomesMs: number;
   readonly #turns = new Map<string, RemoteTurn[]>();
   readonly #calls = new Set<(error: RookeryError) => void>();
   readonly #orders = new Set<Promise<unknown>>();
@@ -30,6 +31,7 @@ export class Tracker {
   constructor(connection: Connection, limits: ClientLimits) {
     this.connection = connection;
     this.#sender = new Sender(connection, limits);
+    this.#keepOutcomesMs = limits.keepOutcomesMs;
   }
 
   listen(): Promise<void> {
@@ -75,11 +77,13 @@ export class Tracker {
   /** Settles the turns whose results are on the board, and sends again those that Redis has lost. */
   async check(refs: string[]): Promise<void> {
     const known = refs.map((ref) => this.#turns.get(ref)?.filter((turn) => turn.isOnBoard) ?? []);
+    const askedAt = Date.now();
     const results = await this.connection.run<string[]>('results', ...refs);
     results.forEach((result, at) => {
       for (const turn of known[at] ?? []) {
-        if (result === 'unknown' && !turn.isEnded && turn.noteLoss()) this.#sender.add(turn);
-        else if (result !== 'open' && result !== 'unknown') turn.settle(JSON.parse(result));
+        if (result === 'open') turn.openAt = askedAt;
+        else if (result !== 'unknown') turn.settle(JSON.parse(result));
+        else if (!turn.isEnded && turn.noteLoss(this.#keepOutcomesMs)) this.#sender.add(turn);
       }
     });
   }

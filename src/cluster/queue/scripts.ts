@@ -107,6 +107,7 @@ local function submit(ref, line, ticket, agent, head, timeoutMs, isFollowed, rea
   end
   if isFollowed == '1' then addWord(turn, 'followers', client) end
   if read ~= '' then addOrder(ref, ticket, read) end
+  if known and not result and known ~= ticket then return { 'joined' } end
   return { call('ZSCORE', base .. 'unrung', line .. ' ' .. ticket) and 'unrung' or 'queued' }
 end
 
