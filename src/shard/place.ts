@@ -1,3 +1,4 @@
+import { RookeryError } from '../protocol/errors.js';
 import type { TurnContext } from '../turn/context.js';
 import { SessionConflict, type TurnJournal } from './journal.js';
 
@@ -18,11 +19,15 @@ export async function takePlace(turn: TurnContext, { load, lost, takesOver }: Ap
   for (let previous = lost; ; ) {
     const journal = await load();
     const { open, length, tail } = journal.transcript;
-    // With its commits deleted, the turn would start afresh and repeat its `write` calls.
-    const hasLostCommits = previous?.latest && !journal.latest;
+    // With its commits deleted, the turn would start afresh and repeat its `write` calls. So would a caller that tries
+    // again after STORE_FAILED.
+    if (previous?.latest && !journal.latest) {
+      const session = `Session '${order.sessionId}' of agent '${order.agentId}'`;
+      throw new RookeryError('CANCELLED', `${session} was deleted while this turn ran.`);
+    }
     // A store that refuses a commit with no rival in sight would refuse it for ever.
     const hasNoRival = lost?.transcript.length === length && lost.transcript.tail === tail;
-    if (hasLostCommits || hasNoRival) throw new SessionConflict(order);
+    if (hasNoRival) throw new SessionConflict(order);
     if (!order.isShared || journal.latest?.ending || (!previous && !open)) return journal;
 
     previous = journal;

@@ -127,6 +127,23 @@ describe('a node', () => {
     expect(await userTexts(runtime, 's')).toEqual(['Hi.']);
   });
 
+  test('does not start a turn again whose session was deleted during its write', async () => {
+    const held = gate();
+    const pay = vi.fn(() => held.passed.then(() => 'paid'));
+    const { agent, store } = await startCluster(server, {
+      script: calling({ name: 'pay' }),
+      agent: { access: Access.full(), tools: [simpleTool('pay', pay, { effect: 'write' })] },
+    });
+    const outcome = agent.run('Pay.', { session: 's' });
+    await until(() => pay.mock.calls.length === 1);
+    await store.deleteSession('a', 's');
+    held.open();
+
+    await expect(outcome).rejects.toMatchObject({ code: 'CANCELLED', message: expect.stringMatching(/deleted/) });
+    expect(pay).toHaveBeenCalledOnce();
+    expect(await store.listSessions('a', { limit: 1 })).toEqual([]);
+  });
+
   test('warns of a told turn that failed, once for each code', async () => {
     const warnings = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
     onTestFinished(() => warnings.mockRestore());

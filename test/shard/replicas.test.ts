@@ -200,7 +200,7 @@ test('a turn whose session is deleted elsewhere fails, and does not write again'
   await second.agent.sessions.delete('s');
   first.payment.open();
 
-  expect((await failure(paid)).code).toBe('STORE_FAILED');
+  expect((await failure(paid)).code).toBe('CANCELLED');
   expect(first.pay).toHaveBeenCalledOnce();
 });
 
