@@ -106,7 +106,7 @@ test('a damaged chat request is refused before the model is called, or else sent
       { role: 'tool', tool_call_id: 'c', content: [{ type: 'text', text: 'got' }] },
       { role: 'user', content: 'Hi' },
     ],
-    ...{ n: 1, stop: ['x'], max_tokens: 9, seed: 1, stream: false, response_format: { type: 'text' } },
+    ...{ n: 1, stop: ['x'], max_tokens: 9, seed: 1, response_format: { type: 'text' } },
   };
   await forAll(300, damaged(request), async (body) => {
     const before = mock.stats().requests;
