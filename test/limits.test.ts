@@ -11,7 +11,7 @@ import { startMock } from 'rookery/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { numbered, startJob } from './batch/support.js';
 import { failure, simpleTool } from './support/fleet.js';
-import { tempFolder } from './support/process.js';
+import { startNode, tempFolder } from './support/process.js';
 import { STOP, text } from './support/wire.js';
 import { plant } from './tools/files/support.js';
 
@@ -145,4 +145,15 @@ test.each([
     code: 'INVALID_OPTION',
     message: expect.stringContaining(words),
   });
+});
+
+test.each([
+  [['run', '-'], 32],
+  [['call', 'agent.list', '--params', '-'], 32],
+  [['mcp'], 10],
+])('rookery %j stops reading its input at %d MiB, and says so', async (args, limit) => {
+  const env = { XDG_STATE_HOME: tempFolder() };
+  const { child, ended } = startNode(['dist/cli.js', ...args, '--mock'], { env, input: long((limit + 1) * MiB) });
+  child.stdin.on('error', () => {});
+  expect(await ended).toMatchObject({ status: 2, stderr: expect.stringMatching(`TOO_LARGE.*${limit} MiB`) });
 });

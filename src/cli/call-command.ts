@@ -1,10 +1,10 @@
-import { text } from 'node:stream/consumers';
 import { messageOf, RookeryError } from '../protocol/errors.js';
 import { printable } from '../protocol/printable.js';
 import { badUsage, printJsonFailure } from './exit.js';
 import type { FleetOptions } from './open-fleet.js';
 import { present } from './present.js';
 import { forgetAddress, readAddress, readToken } from './server-files.js';
+import { readStdin } from './stdin.js';
 
 export interface CallOptions extends FleetOptions {
   url?: string;
@@ -17,8 +17,9 @@ const ONLY_ON_A_SERVER = ['turn.start', 'turn.steer', 'turn.cancel', 'approval.d
 const RUN_A_MODEL = ['turn.run', 'turn.start'];
 
 async function paramsOf({ params = '{}' }: CallOptions): Promise<object> {
+  const json = params === '-' ? await readStdin() : params;
   try {
-    const parsed = JSON.parse(params === '-' ? await text(process.stdin) : params);
+    const parsed = JSON.parse(json);
     if (typeof parsed === 'object' && parsed !== null) return parsed;
     throw new Error('it is not an object');
   } catch (thrown) {

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { type Agent, RookeryError, Runtime, type Turn, Workspace } from '../index.js';
-import { checkMessageSize } from '../supervisor/content.js';
 import { checkSessionId } from '../supervisor/ids.js';
 import { type AgentFlags, agentOf } from './agent-flags.js';
 import { answerApprovals } from './ask-terminal.js';
@@ -9,6 +8,7 @@ import { badUsage, printJson, printJsonFailure } from './exit.js';
 import { type ModelOptions, openProvider } from './model-options.js';
 import { ReplyPrinter } from './reply-printer.js';
 import { stateDir } from './server-files.js';
+import { readStdin } from './stdin.js';
 
 interface RunOptions extends ModelOptions, AgentFlags {
   agent?: string;
@@ -49,15 +49,6 @@ async function converse(runtime: Runtime, agent: Agent, argument: string, option
   const turn = agent.turn(message, { session, maxOutputTokens, timeoutMs });
   process.once('SIGINT', () => turn.cancel()).once('SIGTERM', () => turn.cancel());
   await (options.json ? turn.outcome.then(printJson) : printStream(turn));
-}
-
-async function readStdin(): Promise<string> {
-  let text = '';
-  for await (const chunk of process.stdin.setEncoding('utf8')) {
-    text += chunk;
-    checkMessageSize(text.length);
-  }
-  return text;
 }
 
 function workspaceFor({ workspace, session }: RunOptions): Workspace {

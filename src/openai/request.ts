@@ -17,7 +17,7 @@ const UNSUPPORTED = ['tools', 'functions', 'logprobs', 'audio'];
 /** The first field of a request's body that a turn cannot honour. */
 export function unsupportedIn(body: Fields): string | undefined {
   const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
-  return UNSUPPORTED.find((name) => isSet(body[name])) ?? (Number(body.n) > 1 ? 'n' : undefined);
+  return UNSUPPORTED.find((name) => isSet(body[name])) ?? ((body.n ?? 1) === 1 ? undefined : 'n');
 }
 
 function toPart(part: Fields): TextPart | ImagePart {

@@ -21,7 +21,7 @@ describe('a write call on supervised access', () => {
   test.each([
     [64, /^paid/],
     [65, /nested over 64 deep/],
-    [100_000, /nested over 64 deep/],
+    [100_000, /nested over 256 levels deep/],
   ])('with input %d levels deep is put to a person only if one could review it', async (levels, reply) => {
     const input = `{"amount":${'['.repeat(levels - 1)}${']'.repeat(levels - 1)}}`;
     const script = ({ toolResults }) => toolResults[0] ?? { toolCalls: [{ name: 'pay', arguments: input }] };

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { nestsTooDeeply } from '../../protocol/options.js';
 import { deferred } from '../deferred.js';
 import { type EventBus, warn } from '../event-bus.js';
 import type { AgentRecord } from '../registry.js';
@@ -19,11 +20,6 @@ interface Parked {
 /** One input that was too deep to write as JSON would break every list of approvals that it is in. */
 const MOST_LEVELS = 64;
 
-function isDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => isDeeperThan(levels - 1, inner));
-}
-
 /** The calls that wait for a decision. They are kept by agent instance, so nothing reaches a later agent with its id. */
 export class ApprovalDesk {
   readonly #events: EventBus;
@@ -41,7 +37,7 @@ export class ApprovalDesk {
     const { principal } = job;
     const { agent } = principal;
     if (this.#alwaysApproved.get(agent)?.get(tool)?.has(key)) return undefined;
-    if (isDeeperThan(MOST_LEVELS, JSON.parse(call.arguments))) {
+    if (nestsTooDeeply(JSON.parse(call.arguments), MOST_LEVELS)) {
       return `the call needs approval, and was not run: its input is nested over ${MOST_LEVELS} deep, which nobody could review.`;
     }
 
