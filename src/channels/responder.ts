@@ -116,6 +116,7 @@ export class Responder {
     try {
       const { reply } = await agent.run(text, {
         id: `${entry.key}.${entry.reruns}`,
+        takeOver: isResumed,
         session: `channel:${this.#name}:${chat}`,
         origin: 'channel',
         access,

@@ -77,7 +77,7 @@ export class Runner {
         return 'done';
       }
       const id = `cron:${name}:${new Date(dueAt).toISOString()}`;
-      const run: Run = { ...times, ...(await this.#turn(agent, task, id)) };
+      const run: Run = { ...times, ...(await this.#turn(agent, task, id, lease?.wasAbandoned)) };
       if (this.#wasInterrupted(agent, run) || (lease && !(await lease.renew()))) return 'done';
       await this.#catalog.record(job, shortened(run), Math.max(dueAt, run.endedAt));
       if (run.error && this.#host.runtime.events.listenerCount('turn-ended') === 0) this.warnOnce(name, run.error);
@@ -137,12 +137,12 @@ export class Runner {
     }
   }
 
-  async #turn(agent: Agent, { message, session, timeoutMs }: Task, id: string) {
+  async #turn(agent: Agent, { message, session, timeoutMs }: Task, id: string, takeOver?: boolean) {
     const { signal } = this.#cancel;
     const turn = { turnId: id, sessionId: session ?? id };
     for (let waitMs = 10, storeFailures = 0; ; waitMs = Math.min(waitMs * 2, 1000)) {
       try {
-        const { reply, usage } = await agent.run(message, { id, session, timeoutMs, origin: 'cron', signal });
+        const { reply, usage } = await agent.run(message, { id, takeOver, session, timeoutMs, origin: 'cron', signal });
         return { status: 'ok', endedAt: Date.now(), ...turn, reply, usage } as const;
       } catch (thrown) {
         const { code, message: why, usage } = thrown as RookeryError;

@@ -72,7 +72,7 @@ export const OUTCOME = objectSchema<Outcome>({
   }),
 });
 
-export type AgentSummary = Omit<AgentInfo, 'systemPrompt' | 'tools' | 'maxSteps'>;
+export type AgentSummary = Omit<AgentInfo, 'systemPrompt' | 'tools' | 'peers' | 'maxSteps'>;
 
 export const AGENT_SUMMARY: Rules<AgentSummary> = {
   id: text,
@@ -87,6 +87,7 @@ export const AGENT_INFO = objectSchema<AgentInfo>({
   ...AGENT_SUMMARY,
   systemPrompt: is.string,
   tools: required(is.arrayOf(is.string)),
+  peers: required(is.arrayOf(is.string)),
   maxSteps: count,
 });
 

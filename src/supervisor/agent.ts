@@ -24,6 +24,8 @@ export interface AgentInfo {
   systemPrompt: string | undefined;
   /** The names of the tools that it was given, which leaves out the built-in ones and those of MCP servers. */
   tools: string[];
+  /** The ids of the agents that it may message. */
+  peers: string[];
   maxSteps: number;
   /** Turns that have started, parked ones included. */
   activeTurns: number;
@@ -81,6 +83,7 @@ export class Agent implements AsyncDisposable {
       access: access.tier,
       systemPrompt,
       tools: tools.list.map(({ name }) => name),
+      peers: [...(settings.outfit?.options.peers ?? [])],
       maxSteps,
       activeTurns: mailbox?.activeTurns ?? 0,
       queuedTurns: mailbox?.waiting ?? 0,

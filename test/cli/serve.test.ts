@@ -81,7 +81,7 @@ test('with no server, each call runs in its own process on the same workspace', 
   expect((await here('call', 'agent.create', '--params', '{"id": "a"}')).status).toBe(0);
   expect((await here('turn', 'run', 'a', 'Hi', '--session', 's', '--mock')).status).toBe(0);
   expect((await here('session', 'list', 'a')).stdout).toMatch(/id +createdAt +updatedAt\n +s +20\d\d-/);
-  expect(JSON.parse((await here('session', 'messages', 'a', 's', '--json')).stdout).total).toBe(2);
+  expect(JSON.parse((await here('session', 'messages', 'a', 's', '--json')).stdout).messages).toHaveLength(2);
   expect(readFileSync(join(folder, '.rookery', '.gitignore'), 'utf8')).toBe('*\n');
 
   for (const [args, cause] of [

@@ -229,3 +229,22 @@ test.each([
   expect(await userTexts(runtimes[0], 's')).toEqual(texts);
   expect(warnings.mock.calls.join().includes('append-only file off')).toBe(appendonly === 'no');
 });
+
+test('a message to a peer is committed before it is sent, even by a read-only turn that stores nothing', async () => {
+  const held = gate();
+  const script = async ({ toolResults, lastUserText }) => {
+    if (lastUserText !== 'Pass it on.') return 'Noted.';
+    if (toolResults.length === 0)
+      return { toolCalls: [{ name: 'tell_agent', input: { agent: 'b', message: 'Pay.' } }] };
+    await held.passed;
+    return 'Told.';
+  };
+  const { agent, runtimes, store, mock } = await startCluster(server, { script, agent: { peers: ['b'] } });
+  runtimes[0].agent({ id: 'b' });
+  const outcome = agent.run('Pass it on.', { session: false });
+  await until(() => mock.requests.length === 3);
+  expect(await store.listSessions('a', { limit: 9 })).toHaveLength(1);
+  held.open();
+  expect((await outcome).reply).toBe('Told.');
+  await until(async () => (await store.listSessions('a', { limit: 9 })).length === 0);
+});

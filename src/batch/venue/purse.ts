@@ -19,6 +19,7 @@ export function isTurnsOwnBudget({ code, budget = 'turn' }: RookeryError): boole
  */
 export class Purse {
   readonly #concurrency: number;
+  readonly #mayWrite: boolean;
   readonly #waiting = new Set<(shareUsd: number) => void>();
   #leftUsd: number;
   #lentUsd = 0;
@@ -26,7 +27,9 @@ export class Purse {
   /** Until a row has shown what one costs, a turn goes alone, with all that is left. */
   #leastUsd: number | undefined;
 
-  constructor(allowanceUsd: number, concurrency: number) {
+  /** Rows that may have run a `write` tool are never sent again for a larger share. */
+  constructor(allowanceUsd: number, concurrency: number, mayWrite: boolean) {
+    this.#mayWrite = mayWrite;
     this.#leftUsd = allowanceUsd;
     this.#concurrency = concurrency;
   }
@@ -47,7 +50,7 @@ export class Purse {
       this.#repay(shareUsd, costUsd);
       addUsage(usage, result.usage ?? noUsage());
       if (!(result instanceof RookeryError)) return { ...result, usage };
-      if (!isShort) throw withDetails(result, { usage });
+      if (!isShort || (isRow && this.#mayWrite)) throw withDetails(result, { usage });
     }
   }
 

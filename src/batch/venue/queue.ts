@@ -53,7 +53,8 @@ export class QueueVenue implements Venue {
     this.#journal = journal;
     this.#options = options;
     this.#job = digest(JSON.stringify([journal.get('id'), journal.get('settings')]));
-    this.#purse = allowanceUsd === undefined ? undefined : new Purse(allowanceUsd, concurrency);
+    const mayWrite = options.agent !== undefined && options.access?.tier !== 'readonly';
+    this.#purse = allowanceUsd === undefined ? undefined : new Purse(allowanceUsd, concurrency, mayWrite);
     void this.#keepLooking();
   }
 

@@ -89,7 +89,9 @@ export class Delivery {
     }
     const agent = await runtime.loadAgent(job.agent);
     // Only the store can tell another node that a `write` call has begun.
-    if (!job.isStored && agent.describe().access === 'readonly') return this.#runTurn(agent, job, false);
+    const { access, peers } = agent.describe();
+    // A message that a peer got twice could make it write twice.
+    if (!job.isStored && access === 'readonly' && peers.length === 0) return this.#runTurn(agent, job, false);
 
     const leases = leasesByStore.get(store);
     if (!leases) {
