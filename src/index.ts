@@ -18,6 +18,7 @@ export type {
   UserMessage,
 } from './protocol/message.js';
 export type { FinishReason, JsonSchema, ModelRequest, ToolChoice } from './protocol/model.js';
+export type { ListOptions } from './protocol/paging.js';
 export type { Page, SessionInfo, Store, TranscriptSlice } from './protocol/store.js';
 export type { Effect } from './protocol/tool.js';
 export type { Step } from './protocol/turn.js';
@@ -47,7 +48,6 @@ export {
   type OperationOptions,
   operation,
 } from './supervisor/modules/operation.js';
-export type { ListOptions } from './supervisor/paging.js';
 export type { CustomReply, Generate, GenerateContext } from './supervisor/providers/custom-model.js';
 export type { ApiKey } from './supervisor/providers/keyring.js';
 export { Provider } from './supervisor/providers/provider.js';

@@ -1,7 +1,7 @@
 import type { Access, Provider, Schema, Tool } from '../index.js';
+import { isAgentId } from '../protocol/ids.js';
 import { invalidOption, is, isObject, optionChecker, required, rule } from '../protocol/options.js';
 import { isQueueUrl } from '../protocol/queue-url.js';
-import { isAgentId } from '../supervisor/ids.js';
 import type { BatchInput } from './input/read.js';
 
 export interface BatchProgress {

@@ -1,4 +1,5 @@
 import { TIERS, type Tier } from '../access/access.js';
+import { isAgentId } from '../protocol/ids.js';
 import {
   about,
   either,
@@ -10,7 +11,6 @@ import {
   required,
   rule,
 } from '../protocol/options.js';
-import { isAgentId } from '../supervisor/ids.js';
 import { type Channel, isChannel, isChatId } from './channel.js';
 
 /** Who may talk through a channel, to which agent, and what their turns may do. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Tier } from '../access/access.js';
+import { ignore } from '../protocol/deferred.js';
 import { messageOf, RookeryError } from '../protocol/errors.js';
 import { DEFAULT_LEASE_MS, Leases, pollMsOf } from '../store/leases.js';
-import { ignore } from '../supervisor/deferred.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import type { Binding } from './binding.js';
 import { Doorkeeper, type RefusedSender } from './doorkeeper.js';

@@ -1,5 +1,5 @@
 import { printable } from '../protocol/printable.js';
-import { warn } from '../supervisor/event-bus.js';
+import { warn } from '../protocol/warn.js';
 import type { Terms } from './binding.js';
 import type { ChannelMessage } from './channel.js';
 

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
+import { eachRecord } from '../protocol/paging.js';
 import type { Store } from '../protocol/store.js';
-import { eachRecord } from '../supervisor/paging.js';
 import type { ChannelMessage } from './channel.js';
 
 /** A message that was accepted, and whose reply has not all been sent. */

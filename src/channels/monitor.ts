@@ -1,6 +1,6 @@
 import { messageOf } from '../protocol/errors.js';
 import { printable } from '../protocol/printable.js';
-import { warn } from '../supervisor/event-bus.js';
+import { warn } from '../protocol/warn.js';
 
 /** Since the channel started. */
 export interface ChannelCounts {

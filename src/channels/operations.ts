@@ -1,7 +1,7 @@
 import { about, is, nested, objectSchema, required } from '../protocol/options.js';
+import type { ListOptions } from '../protocol/paging.js';
 import { schemaOf } from '../protocol/rule-schema.js';
 import { type Operation, operation } from '../supervisor/modules/operation.js';
-import type { ListOptions } from '../supervisor/paging.js';
 import type { ChannelInfo } from './bound-channel.js';
 import type { RefusedSender } from './doorkeeper.js';
 import type { ChannelsView } from './module.js';

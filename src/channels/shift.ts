@@ -1,9 +1,9 @@
-import { endsWithin } from '../protocol/ends-within.js';
+import { deferred, ignore } from '../protocol/deferred.js';
 import { RookeryError } from '../protocol/errors.js';
 import { inMiB } from '../protocol/limits.js';
+import { endsWithin } from '../protocol/waits.js';
+import { warn } from '../protocol/warn.js';
 import type { Lease } from '../store/leases.js';
-import { deferred, ignore } from '../supervisor/deferred.js';
-import { warn } from '../supervisor/event-bus.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import type { Binding } from './binding.js';
 import { type ChannelMessage, checkMessage, type Receipt } from './channel.js';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { type Agent, RookeryError, Runtime, type Turn, Workspace } from '../index.js';
-import { checkSessionId } from '../supervisor/ids.js';
+import { checkSessionId } from '../protocol/ids.js';
 import { type AgentFlags, agentOf } from './agent-flags.js';
 import { answerApprovals } from './ask-terminal.js';
 import { badUsage, printJson, printJsonFailure } from './exit.js';

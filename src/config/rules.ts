@@ -1,9 +1,9 @@
 import { HTTP_SERVER_RULES, STDIO_RULES } from '../mcp/server.js';
 import { TIER } from '../operations/shapes.js';
+import { isAgentId } from '../protocol/ids.js';
 import { about, either, is, nested, type Rule, required } from '../protocol/options.js';
 import { ADDRESS_RULES, GUARD_RULES, isToken } from '../server/options.js';
 import { COMMON_RULES, SETTINGS_RULES } from '../supervisor/agent-options.js';
-import { isAgentId } from '../supervisor/ids.js';
 import { AZURE_RULES } from '../supervisor/providers/provider-options.js';
 import { RUNTIME_RULES } from '../supervisor/runtime-options.js';
 

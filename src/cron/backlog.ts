@@ -1,4 +1,4 @@
-import { Queue, type Queued } from '../supervisor/mail/queue.js';
+import { Queue, type Queued } from '../protocol/linked-queue.js';
 
 interface Waiting extends Queued<Waiting> {
   readonly name: string;

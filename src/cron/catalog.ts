@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
+import { ignore } from '../protocol/deferred.js';
 import type { ChangeLog } from '../store/change-log.js';
-import { ignore } from '../supervisor/deferred.js';
 import { forEachJob, inSlices } from './bulk.js';
 import { type Job, planOf, type Run, type Task } from './job.js';
 import type { JobRequest } from './options.js';

@@ -1,6 +1,6 @@
 import { messageOf } from '../protocol/errors.js';
 import { nested, type Rule } from '../protocol/options.js';
-import { warn } from '../supervisor/event-bus.js';
+import { warn } from '../protocol/warn.js';
 import type { Module, ModuleContext } from '../supervisor/modules/module.js';
 import type { Runtime } from '../supervisor/runtime.js';
 import { cronParts } from './module.js';

@@ -1,3 +1,4 @@
+import { isAgentId, isSessionId } from '../protocol/ids.js';
 import {
   about,
   either,
@@ -11,7 +12,6 @@ import {
 } from '../protocol/options.js';
 import { DEFAULT_LEASE_MS, pollMsOf } from '../store/leases.js';
 import { checkMessageSize } from '../supervisor/content.js';
-import { isAgentId, isSessionId } from '../supervisor/ids.js';
 import type { MissedRule, Task, Timing } from './job.js';
 import { isRelative, settleSchedule } from './schedule.js';
 import { checkZone } from './zone.js';

@@ -1,5 +1,5 @@
+import { eachRecord } from '../protocol/paging.js';
 import type { Store } from '../protocol/store.js';
-import { eachRecord } from '../supervisor/paging.js';
 import { type Job, planOf, type Run, type Task, type Timing } from './job.js';
 
 const RUNTIME = '';

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { endsWithin } from '../protocol/ends-within.js';
+import { deferred } from '../protocol/deferred.js';
 import { RookeryError } from '../protocol/errors.js';
 import { clip } from '../protocol/text.js';
+import { endsWithin } from '../protocol/waits.js';
+import { warn } from '../protocol/warn.js';
 import type { Lease, Leases } from '../store/leases.js';
 import type { Agent } from '../supervisor/agent.js';
-import { deferred } from '../supervisor/deferred.js';
-import { warn } from '../supervisor/event-bus.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import type { Catalog } from './catalog.js';
 import type { Job, Run, Task } from './job.js';

@@ -1,6 +1,6 @@
+import { warn } from '../protocol/warn.js';
 import { ChangeLog } from '../store/change-log.js';
 import { Leases } from '../store/leases.js';
-import { warn } from '../supervisor/event-bus.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import { forEachJob } from './bulk.js';
 import { Catalog } from './catalog.js';

@@ -1,6 +1,6 @@
 import { RookeryError } from '../protocol/errors.js';
+import { isAgentId } from '../protocol/ids.js';
 import { about, invalidOption, is, optionChecker, type Rules } from '../protocol/options.js';
-import { isAgentId } from '../supervisor/ids.js';
 import type { AgentMemory } from './agent-option.js';
 import type { Memories, Memory } from './memories.js';
 import { isSharedName, MEMORY_LIMITS, PARAMS } from './rules.js';

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
+import { eachRecord } from '../protocol/paging.js';
 import type { Page, Store } from '../protocol/store.js';
-import { eachRecord } from '../supervisor/paging.js';
 import { type MemoryEngine, ownNamespace, type StoredMemory } from './engine.js';
 import { Ranking } from './search/ranking.js';
 import { digestOf, queryTermsOf, termsOf } from './search/terms.js';

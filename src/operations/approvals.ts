@@ -1,8 +1,8 @@
 import { type Decision, type Operation, operation } from '../index.js';
+import { isAgentId } from '../protocol/ids.js';
 import { about, is, objectSchema, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
 import { DECISIONS } from '../supervisor/approvals/approval.js';
-import { isAgentId } from '../supervisor/ids.js';
 import type { Roster } from './roster.js';
 import { AGENT, APPROVAL, count, DEFAULT_PAGE, LIMIT, listOf, NEXT, PAGING, type Paging, pageOf } from './shapes.js';
 

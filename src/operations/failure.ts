@@ -1,5 +1,5 @@
 import { type ErrorCode, RookeryError, type Usage } from '../index.js';
-import { warn } from '../supervisor/event-bus.js';
+import { warn } from '../protocol/warn.js';
 
 /** A failure as a caller is told of it. */
 export interface Failure {

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Agent, type AgentSettings, type ModuleHost, RookeryError, type Runtime } from '../index.js';
+import { ignore } from '../protocol/deferred.js';
 import { messageOf } from '../protocol/errors.js';
 import { invalidOption } from '../protocol/options.js';
-import { ignore } from '../supervisor/deferred.js';
-import { warn } from '../supervisor/event-bus.js';
+import { warn } from '../protocol/warn.js';
 import { type AgentChoices, type AgentSpec, CHOICE_RULES, type Offer, settingsOf } from './agent-spec.js';
 import { StoredSpecs } from './stored-specs.js';
 

@@ -1,7 +1,7 @@
 import { TIERS } from '../access/access.js';
 import type { AgentInfo, Approval, Outcome, SessionInfo, Step, Usage } from '../index.js';
+import { isAgentId, isSessionId, isTurnId } from '../protocol/ids.js';
 import { about, either, is, nested, objectSchema, type Rule, type Rules, required } from '../protocol/options.js';
-import { isAgentId, isSessionId, isTurnId } from '../supervisor/ids.js';
 
 /** The parameters and results that several operations have. */
 

@@ -1,6 +1,6 @@
 import type { Turn } from '../index.js';
+import { ignore } from '../protocol/deferred.js';
 import { invalidOption } from '../protocol/options.js';
-import { ignore } from '../supervisor/deferred.js';
 
 /** The turns that `turn.start` began, until they end. A caller's key is a turn's id, so sessions can share one. */
 export class StartedTurns {

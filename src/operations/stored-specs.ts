@@ -1,6 +1,6 @@
 import { RookeryError, type Store } from '../index.js';
+import { eachRecord } from '../protocol/paging.js';
 import { ChangeLog } from '../store/change-log.js';
-import { eachRecord } from '../supervisor/paging.js';
 import type { AgentSpec } from './agent-spec.js';
 
 const COLLECTION = 'fleet/agents';

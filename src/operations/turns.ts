@@ -1,7 +1,7 @@
 import { type Agent, type MessageInput, type Operation, operation, type Tier, type TurnOptions } from '../index.js';
+import { isSessionId } from '../protocol/ids.js';
 import { about, is, objectSchema, type Rules, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
-import { isSessionId } from '../supervisor/ids.js';
 import { TURN_RULES } from '../supervisor/turn-options.js';
 import { atMost, narrowed } from './agent-spec.js';
 import type { Roster } from './roster.js';

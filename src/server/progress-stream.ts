@@ -1,6 +1,6 @@
+import { deferred } from '../protocol/deferred.js';
 import { SSE_KEEP_ALIVE } from '../protocol/sse.js';
 import { mergeDelta } from '../protocol/turn.js';
-import { deferred } from '../supervisor/deferred.js';
 import type { Reply } from './reply.js';
 import { KEEP_ALIVE_MS, SseStream } from './sse-stream.js';
 

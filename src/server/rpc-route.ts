@@ -2,7 +2,7 @@ import type { OperationCall } from '../index.js';
 import { messageOf } from '../protocol/errors.js';
 import { isObject } from '../protocol/options.js';
 import { sseFrame } from '../protocol/sse.js';
-import { warn } from '../supervisor/event-bus.js';
+import { warn } from '../protocol/warn.js';
 import { type Exchange, isFull, RETRY_SOON } from './exchange.js';
 import { answer, encode, INVALID_REQUEST, PARSE_ERROR, type RpcResponse, rejection } from './json-rpc.js';
 import { ProgressStream } from './progress-stream.js';

@@ -3,11 +3,11 @@ import { createServer, type Server as HttpServer, type ServerResponse } from 'no
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { ModuleHost, Runtime } from '../index.js';
-import { endsWithin } from '../protocol/ends-within.js';
+import { deferred } from '../protocol/deferred.js';
 import { messageOf } from '../protocol/errors.js';
 import { invalidOption, is, optionChecker } from '../protocol/options.js';
-import { deferred } from '../supervisor/deferred.js';
-import { warn } from '../supervisor/event-bus.js';
+import { endsWithin } from '../protocol/waits.js';
+import { warn } from '../protocol/warn.js';
 import { App, useAsModule } from './app.js';
 import { ADDRESS_RULES, GUARD_RULES, isToken, type ServeOptions } from './options.js';
 import { OUTGOING } from './reply.js';

@@ -1,7 +1,7 @@
-import { endsWithin } from '../protocol/ends-within.js';
 import { asRookeryError, type ErrorData, RookeryError } from '../protocol/errors.js';
 import { inMiB, LIMITS } from '../protocol/limits.js';
 import type { Store } from '../protocol/store.js';
+import { endsWithin } from '../protocol/waits.js';
 
 export type Method = keyof Store;
 export type Result<Name extends Method> = Awaited<ReturnType<Store[Name]>>;

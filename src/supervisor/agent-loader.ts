@@ -1,8 +1,8 @@
 import { asRookeryError, RookeryError } from '../protocol/errors.js';
+import { checkAgentId } from '../protocol/ids.js';
 import { invalidOption, isObject } from '../protocol/options.js';
 import type { Agent } from './agent.js';
 import type { Fleet } from './fleet.js';
-import { checkAgentId } from './ids.js';
 import type { RuntimeOptions } from './runtime-options.js';
 
 /** Registers agents on demand, from the host's `resolveAgent`. */

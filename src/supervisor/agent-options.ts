@@ -1,10 +1,10 @@
 import { type Access, isAccess } from '../access/access.js';
 import { isMcpServers, type McpServer } from '../mcp/server.js';
+import { isAgentId } from '../protocol/ids.js';
 import { either, is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
 import { isJail, type JailOptions } from '../tools/shell/options.js';
 import { isWeb, type WebOptions } from '../tools/web/options.js';
 import type { OnApproval } from './approvals/approval.js';
-import { isAgentId } from './ids.js';
 import type { ModuleOptions } from './modules/module.js';
 import { FILTER_RULES, type ToolFilter } from './policy.js';
 import type { Provider } from './providers/provider.js';

@@ -1,8 +1,8 @@
 import type { Access, Tier } from '../access/access.js';
+import { quietRejection } from '../protocol/deferred.js';
 import type { AgentSettings } from './agent-options.js';
 import { Approvals } from './approvals/approvals.js';
 import type { MessageInput } from './content.js';
-import { quietRejection } from './deferred.js';
 import type { Fleet } from './fleet.js';
 import { cancelled } from './mail/abort-watch.js';
 import { TurnJob } from './mail/turn-job.js';

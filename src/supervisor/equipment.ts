@@ -1,6 +1,6 @@
 import type { Equipment, Holder } from '../protocol/builtin.js';
+import { deferred } from '../protocol/deferred.js';
 import { asRookeryError, type RookeryError } from '../protocol/errors.js';
-import { deferred } from './deferred.js';
 import type { Errand, TurnJob } from './mail/turn-job.js';
 import type { Supply } from './modules/module.js';
 import type { Outfit } from './outfit.js';

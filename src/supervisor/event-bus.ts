@@ -1,6 +1,7 @@
 import { EventEmitter } from 'eventemitter3';
-import { messageOf, type RookeryError } from '../protocol/errors.js';
+import type { RookeryError } from '../protocol/errors.js';
 import { invalidOption } from '../protocol/options.js';
+import { callGuarded } from '../protocol/warn.js';
 import type { Approval, Decider, Decision } from './approvals/approval.js';
 import type { Origin, Outcome } from './turn-options.js';
 
@@ -48,21 +49,6 @@ export const EVENT_NAMES: readonly RuntimeEventName[] = [
   'shard-crashed',
   'store-restarted',
 ];
-
-export function warn(what: string, thrown: unknown): void {
-  const detail = thrown instanceof Error ? thrown.stack : undefined;
-  process.emitWarning(`${what}: ${messageOf(thrown)}`, { type: 'RookeryWarning', detail });
-}
-
-/** Calls the host's code so that neither a throw nor a rejection can reach the caller, or crash the process. */
-export function callGuarded<Argument>(what: string, listener: (value: Argument) => unknown, value: Argument): void {
-  try {
-    const result = listener(value);
-    if (result instanceof Promise) result.catch((thrown) => warn(`${what} threw`, thrown));
-  } catch (thrown) {
-    warn(`${what} threw`, thrown);
-  }
-}
 
 type Listener = (event: never) => unknown;
 

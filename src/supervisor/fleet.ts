@@ -1,14 +1,14 @@
+import { deferred, ignore } from '../protocol/deferred.js';
 import { RookeryError } from '../protocol/errors.js';
+import { checkAgentId } from '../protocol/ids.js';
 import { invalidOption } from '../protocol/options.js';
 import type { Store } from '../protocol/store.js';
 import { Agent } from './agent.js';
 import { AgentLoader } from './agent-loader.js';
 import type { AgentOptions, AgentSettings } from './agent-options.js';
 import { ApprovalDesk } from './approvals/desk.js';
-import { deferred, ignore } from './deferred.js';
 import { EventBus } from './event-bus.js';
 import { AgentHolder, RuntimeServices } from './holder.js';
-import { checkAgentId } from './ids.js';
 import { Scheduler } from './mail/scheduler.js';
 import type { TurnJob } from './mail/turn-job.js';
 import { openModuleWorkspace } from './modules/module-store.js';

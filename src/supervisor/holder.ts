@@ -1,5 +1,5 @@
 import type { Holder, Service, Services } from '../protocol/builtin.js';
-import { warn } from './event-bus.js';
+import { warn } from '../protocol/warn.js';
 
 async function settleAll(what: string, releases: Iterable<() => unknown>): Promise<void> {
   await Promise.all(

@@ -1,6 +1,7 @@
 import { RookeryError } from '../protocol/errors.js';
 import { addUsage, noUsage, type Usage } from '../protocol/usage.js';
-import { type EventBus, warn } from './event-bus.js';
+import { warn } from '../protocol/warn.js';
+import type { EventBus } from './event-bus.js';
 import type { TurnJob } from './mail/turn-job.js';
 import type { Outcome } from './turn-options.js';
 

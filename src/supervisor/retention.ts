@@ -1,5 +1,5 @@
 import type { Store } from '../protocol/store.js';
-import { warn } from './event-bus.js';
+import { warn } from '../protocol/warn.js';
 
 export interface Retention {
   /** A session is deleted once nothing has been added to it for this long. */

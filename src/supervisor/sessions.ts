@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { RookeryError } from '../protocol/errors.js';
+import { checkSessionId } from '../protocol/ids.js';
 import type { Message } from '../protocol/message.js';
 import { is, optionChecker } from '../protocol/options.js';
+import { allPages, type ListOptions } from '../protocol/paging.js';
 import { decodeRecord, encodeRecord } from '../protocol/record.js';
 import type { SessionInfo } from '../protocol/store.js';
 import { type AppendedMessage, toMessage } from './appended-message.js';
 import { checkMessageSize } from './content.js';
 import type { Fleet } from './fleet.js';
-import { checkSessionId } from './ids.js';
 import { type Edit, SessionEdit } from './mail/session-edit.js';
-import { allPages, type ListOptions } from './paging.js';
 import type { AgentRecord } from './registry.js';
 import { readEnd } from './workspace/replica.js';
 

@@ -1,6 +1,6 @@
 import { isWithin } from '../access/paths.js';
-import { warn } from './event-bus.js';
-import { allPages } from './paging.js';
+import { allPages } from '../protocol/paging.js';
+import { warn } from '../protocol/warn.js';
 import type { OpenWorkspace } from './workspace/open.js';
 
 const COLLECTION = 'spared-folders';

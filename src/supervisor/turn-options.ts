@@ -1,11 +1,11 @@
 import { type Access, isAccess } from '../access/access.js';
+import { isSessionId, isTurnId } from '../protocol/ids.js';
 import type { FinishReason, Sampling } from '../protocol/model.js';
 import { either, is, isObject, optionChecker, type Rules, rule } from '../protocol/options.js';
 import type { Step, StepEvent } from '../protocol/turn.js';
 import type { Usage } from '../protocol/usage.js';
 import type { AppendedMessage } from './appended-message.js';
 import type { Approval } from './approvals/approval.js';
-import { isSessionId, isTurnId } from './ids.js';
 import { FILTER_RULES, type ToolFilter } from './policy.js';
 import { type Infer, isSchema, type Schema } from './tools/schema.js';
 import { type Budget, isBudget } from './traffic/budget.js';

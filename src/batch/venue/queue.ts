@@ -4,7 +4,7 @@ import type { ClusterAgent } from '../../cluster/client/agent.js';
 import { Cluster } from '../../cluster/client/cluster.js';
 import { digest } from '../../cluster/job.js';
 import { type Outcome, RookeryError, type TurnOptions } from '../../index.js';
-import { endsWithin } from '../../protocol/ends-within.js';
+import { endsWithin } from '../../protocol/waits.js';
 import type { Journal } from '../journal.js';
 import type { BatchOptions } from '../options.js';
 import type { RowRequest } from '../task.js';

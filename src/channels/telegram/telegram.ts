@@ -1,7 +1,7 @@
 import { refusePlainHttp } from '../../access/plain-http.js';
+import { ignore } from '../../protocol/deferred.js';
 import { messageOf } from '../../protocol/errors.js';
 import { about, is, optionChecker, type Rules, required, rule } from '../../protocol/options.js';
-import { ignore } from '../../supervisor/deferred.js';
 import type { Channel, ChannelHost } from '../channel.js';
 import { retry } from '../retry.js';
 import { isPlainUrl } from '../url.js';

@@ -1,6 +1,6 @@
+import { quietRejection } from '../../protocol/deferred.js';
+import { warn } from '../../protocol/warn.js';
 import type { MessageInput } from '../../supervisor/content.js';
-import { quietRejection } from '../../supervisor/deferred.js';
-import { warn } from '../../supervisor/event-bus.js';
 import type { Schema } from '../../supervisor/tools/schema.js';
 import type { Outcome, OutputOf, TurnOptions } from '../../supervisor/turn-options.js';
 import type { Target } from '../job.js';

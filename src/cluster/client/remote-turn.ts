@@ -1,9 +1,9 @@
+import { deferred, ignore } from '../../protocol/deferred.js';
 import { asRookeryError, fromErrorData, RookeryError, toErrorData, withDetails } from '../../protocol/errors.js';
 import { invalidOption, is } from '../../protocol/options.js';
 import { noUsage, type Usage } from '../../protocol/usage.js';
+import { callGuarded } from '../../protocol/warn.js';
 import { checkMessageSize } from '../../supervisor/content.js';
-import { deferred, ignore } from '../../supervisor/deferred.js';
-import { callGuarded } from '../../supervisor/event-bus.js';
 import { cancelledBy, forgetAbort, stopOnAbort } from '../../supervisor/mail/abort-watch.js';
 import { parseWith } from '../../supervisor/tools/schema.js';
 import type { EventStream } from '../../supervisor/turn-events.js';

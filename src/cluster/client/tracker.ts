@@ -1,7 +1,7 @@
-import { endsWithin } from '../../protocol/ends-within.js';
+import { ignore } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
-import { ignore } from '../../supervisor/deferred.js';
-import { warn } from '../../supervisor/event-bus.js';
+import { endsWithin } from '../../protocol/waits.js';
+import { warn } from '../../protocol/warn.js';
 import type { Connection } from '../queue/connection.js';
 import type { Notice } from '../queue/messages.js';
 import type { ClientLimits } from './options.js';

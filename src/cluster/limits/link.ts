@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
-import { endsWithin } from '../../protocol/ends-within.js';
+import { deferred } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
-import { deferred } from '../../supervisor/deferred.js';
-import { warn } from '../../supervisor/event-bus.js';
+import { endsWithin } from '../../protocol/waits.js';
+import { warn } from '../../protocol/warn.js';
 import type { QueueOptions } from '../options.js';
 import { connectPair, keepSubscribed, runScript } from '../queue/redis.js';
 import { SCRIPTS, type ScriptName } from './scripts.js';

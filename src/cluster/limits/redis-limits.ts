@@ -1,6 +1,6 @@
-import { endsWithin } from '../../protocol/ends-within.js';
+import { deferred, ignore } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
-import { deferred, ignore } from '../../supervisor/deferred.js';
+import { endsWithin } from '../../protocol/waits.js';
 import type { Amount } from '../../supervisor/traffic/budget.js';
 import { HEADROOM, type RateLimit } from '../../supervisor/traffic/lane.js';
 import { MINUTE_MS } from '../../supervisor/traffic/pacer.js';

@@ -1,4 +1,4 @@
-import { deferred } from '../../supervisor/deferred.js';
+import { deferred } from '../../protocol/deferred.js';
 
 export interface Blocked {
   limit: string;

@@ -1,6 +1,7 @@
+import { ignore } from '../../protocol/deferred.js';
+import { warn } from '../../protocol/warn.js';
 import type { Approval } from '../../supervisor/approvals/approval.js';
-import { ignore } from '../../supervisor/deferred.js';
-import { type EventBus, warn } from '../../supervisor/event-bus.js';
+import type { EventBus } from '../../supervisor/event-bus.js';
 import type { Turn } from '../../supervisor/turn.js';
 import type { Connection } from '../queue/connection.js';
 import type { PostedApproval } from '../queue/messages.js';

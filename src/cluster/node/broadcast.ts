@@ -1,5 +1,5 @@
+import { ignore } from '../../protocol/deferred.js';
 import { mergeDelta } from '../../protocol/turn.js';
-import { ignore } from '../../supervisor/deferred.js';
 import type { TurnEvent } from '../../supervisor/turn-options.js';
 import type { Connection } from '../queue/connection.js';
 import type { Notice, Position } from '../queue/messages.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ignore } from '../../protocol/deferred.js';
 import type { ErrorData } from '../../protocol/errors.js';
-import { ignore } from '../../supervisor/deferred.js';
-import { warn } from '../../supervisor/event-bus.js';
+import { warn } from '../../protocol/warn.js';
 import type { Result } from '../queue/messages.js';
 import { type Claim, Delivery, type Site } from './delivery.js';
 import type { LineLease } from './lease.js';

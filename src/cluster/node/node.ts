@@ -1,7 +1,7 @@
 import type { Job, Worker } from 'bullmq';
-import { endsWithin } from '../../protocol/ends-within.js';
-import { ignore } from '../../supervisor/deferred.js';
-import { warn } from '../../supervisor/event-bus.js';
+import { ignore } from '../../protocol/deferred.js';
+import { endsWithin } from '../../protocol/waits.js';
+import { warn } from '../../protocol/warn.js';
 import type { ModuleHost } from '../../supervisor/modules/module.js';
 import { leasesByStore } from '../../supervisor/workspace/leases.js';
 import type { QueueOptions } from '../options.js';

@@ -1,6 +1,6 @@
+import { ignore } from '../../protocol/deferred.js';
 import { asRookeryError, toErrorData } from '../../protocol/errors.js';
 import type { Agent } from '../../supervisor/agent.js';
-import { ignore } from '../../supervisor/deferred.js';
 import type { Turn } from '../../supervisor/turn.js';
 import type { Connection } from '../queue/connection.js';
 import type { Answer, Order } from '../queue/messages.js';

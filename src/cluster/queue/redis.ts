@@ -1,8 +1,8 @@
 import type { Redis } from 'ioredis';
+import { ignore } from '../../protocol/deferred.js';
 import { asRookeryError, messageOf, RookeryError } from '../../protocol/errors.js';
 import { importPeer } from '../../protocol/peer.js';
-import { ignore } from '../../supervisor/deferred.js';
-import { warn } from '../../supervisor/event-bus.js';
+import { warn } from '../../protocol/warn.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 

@@ -1,7 +1,7 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import type { Writable } from 'node:stream';
-import { endsWithin } from '../../protocol/ends-within.js';
+import { endsWithin } from '../../protocol/waits.js';
 
 /** Each line lists the process groups that are running. The input ends when the host does, however that comes about. */
 const SCRIPT = `

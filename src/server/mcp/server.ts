@@ -9,8 +9,8 @@ import {
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Approval, Operation, OperationCall, Outcome, Runtime } from '../../index.js';
 import { failureOf } from '../../operations/failure.js';
+import { ignore } from '../../protocol/deferred.js';
 import { invalidOption, isObject } from '../../protocol/options.js';
-import { ignore } from '../../supervisor/deferred.js';
 import { askClient } from './approvals.js';
 import { ASK, ASK_PARAMETERS, agentTool, operationTool, toolNameOf } from './tools.js';
 

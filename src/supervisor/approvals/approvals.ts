@@ -1,7 +1,7 @@
 import { RookeryError } from '../../protocol/errors.js';
 import { invalidOption } from '../../protocol/options.js';
+import { allPages, type ListOptions } from '../../protocol/paging.js';
 import type { Fleet } from '../fleet.js';
-import { allPages, type ListOptions } from '../paging.js';
 import { type AgentRecord, agentRemoved } from '../registry.js';
 import { type Approval, DECISIONS, type Decision } from './approval.js';
 import { AUDIT_COLLECTION, type AuditEntry } from './audit.js';

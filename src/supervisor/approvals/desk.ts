@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { deferred } from '../../protocol/deferred.js';
 import { nestsTooDeeply } from '../../protocol/options.js';
-import { deferred } from '../deferred.js';
-import { type EventBus, warn } from '../event-bus.js';
+import { warn } from '../../protocol/warn.js';
+import type { EventBus } from '../event-bus.js';
 import type { AgentRecord } from '../registry.js';
 import type { Tool } from '../tools/tool.js';
 import type { ToolRun } from '../tools/tool-run.js';

@@ -1,7 +1,7 @@
 import type { RookeryError } from '../../protocol/errors.js';
+import type { Queued } from '../../protocol/linked-queue.js';
 import type { AgentRecord } from '../registry.js';
 import type { Obstacle } from '../traffic/line.js';
-import type { Queued } from './queue.js';
 
 /** Work on one session of one agent. Once accepted it gets exactly one outcome, and then leaves the scheduler. */
 export abstract class Mail implements Queued<Mail> {

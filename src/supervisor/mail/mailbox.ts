@@ -1,6 +1,6 @@
+import { Queue, type Queued } from '../../protocol/linked-queue.js';
 import type { AgentRecord } from '../registry.js';
 import type { Mail } from './mail.js';
-import { Queue, type Queued } from './queue.js';
 
 /**
  * An agent's mail. It exists only while there is some.

@@ -1,9 +1,9 @@
+import { type Deferred, deferred } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
-import { type Deferred, deferred } from '../deferred.js';
+import { Queue } from '../../protocol/linked-queue.js';
 import type { AgentRecord } from '../registry.js';
 import type { Mail } from './mail.js';
 import { Mailbox } from './mailbox.js';
-import { Queue } from './queue.js';
 
 export interface FleetLimits {
   maxActiveTurns: number;

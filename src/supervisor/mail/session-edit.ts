@@ -1,5 +1,5 @@
+import { deferred } from '../../protocol/deferred.js';
 import type { RookeryError } from '../../protocol/errors.js';
-import { deferred } from '../deferred.js';
 import type { AgentRecord } from '../registry.js';
 import { Mail } from './mail.js';
 import type { Scheduler } from './scheduler.js';

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { deferred } from '../../protocol/deferred.js';
 import type { Deadlines } from '../../protocol/endpoint.js';
 import { messageOf, type RookeryError, toErrorData } from '../../protocol/errors.js';
 import { inMiB, LIMITS } from '../../protocol/limits.js';
@@ -16,7 +17,6 @@ import {
 import { is, nested, optionChecker, required } from '../../protocol/options.js';
 import { clip } from '../../protocol/text.js';
 import type { Usage } from '../../protocol/usage.js';
-import { deferred } from '../deferred.js';
 
 export interface GenerateContext {
   /** Aborted when the turn ends or a deadline passes. */

@@ -1,6 +1,6 @@
 import { asRookeryError, type RookeryError } from '../../protocol/errors.js';
 import { SSE_DONE, sseFrame } from '../../protocol/sse.js';
-import { warn } from '../event-bus.js';
+import { warn } from '../../protocol/warn.js';
 import type { EventStream } from '../turn-events.js';
 import type { TurnEvent } from '../turn-options.js';
 import type { TurnSource } from '../turn-source.js';

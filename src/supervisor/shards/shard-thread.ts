@@ -2,10 +2,10 @@ import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { type Remote, transfer, wrap } from 'comlink';
 import type { Piscina } from 'piscina';
 import { comlinkEndpoint } from '../../protocol/comlink.js';
+import { deferred, ignore } from '../../protocol/deferred.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { ShardControl, ShardPorts } from '../../protocol/link.js';
 import { workerFile } from '../../protocol/worker-file.js';
-import { deferred, ignore } from '../deferred.js';
 import type { OpenWorkspace } from '../workspace/open.js';
 
 export interface Supervision {

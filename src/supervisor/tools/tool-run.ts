@@ -1,11 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { deferred } from '../../protocol/deferred.js';
 import { messageOf, RookeryError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Questions } from '../../protocol/link.js';
 import { clip, toText } from '../../protocol/text.js';
 import { type ToolResult, toolError } from '../../protocol/tool.js';
 import { audit } from '../approvals/audit.js';
-import { deferred } from '../deferred.js';
 import type { Errand, TurnJob } from '../mail/turn-job.js';
 import type { Callable } from './callable.js';
 import { parseWith } from './schema.js';

@@ -1,8 +1,8 @@
+import { ignore } from '../../protocol/deferred.js';
 import type { JsonSchema } from '../../protocol/model.js';
 import { invalidOption, is, optionChecker, required, rule } from '../../protocol/options.js';
 import type { Effect } from '../../protocol/tool.js';
 import type { MessageInput } from '../content.js';
-import { ignore } from '../deferred.js';
 import { askPeer } from '../peers/messaging.js';
 import type { Outcome } from '../turn-options.js';
 import { type Callable, DEFAULT_TIMEOUT_MS } from './callable.js';

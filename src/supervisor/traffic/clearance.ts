@@ -1,6 +1,6 @@
 import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
+import { deferred } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
-import { deferred } from '../deferred.js';
 import type { Provider } from '../providers/provider.js';
 import type { Ledger } from './budget.js';
 import type { Departure } from './congestion.js';

@@ -1,4 +1,4 @@
-import { Queue, type Queued } from '../mail/queue.js';
+import { Queue, type Queued } from '../../protocol/linked-queue.js';
 
 /** Something that the scheduler should not start more turns into. */
 export interface Obstacle {

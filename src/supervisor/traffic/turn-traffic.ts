@@ -1,7 +1,7 @@
 import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
+import { deferred } from '../../protocol/deferred.js';
 import type { RookeryError } from '../../protocol/errors.js';
 import type { Questions } from '../../protocol/link.js';
-import { deferred } from '../deferred.js';
 import type { TurnJob } from '../mail/turn-job.js';
 import { Clearance } from './clearance.js';
 

@@ -1,5 +1,5 @@
-import { is, optionChecker } from '../protocol/options.js';
-import type { Page, Store } from '../protocol/store.js';
+import { is, optionChecker } from './options.js';
+import type { Page, Store } from './store.js';
 
 export interface ListOptions {
   /** The last id of the page before. */

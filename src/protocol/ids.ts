@@ -1,6 +1,6 @@
-import { RookeryError } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
-import { type Rule, rule } from '../protocol/options.js';
+import { RookeryError } from './errors.js';
+import { LIMITS } from './limits.js';
+import { type Rule, rule } from './options.js';
 
 const AGENT_ID = /^[a-z0-9][a-z0-9_-]{0,63}$/;
 
