@@ -1,7 +1,7 @@
 // The limits of docs/limits.md that have no test beside their own feature's.
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Access, Provider, Runtime } from 'rookery';
+import { Access, McpServer, Provider, Runtime } from 'rookery';
 import { loadConfig } from 'rookery/config';
 import { cron } from 'rookery/cron';
 import { loadTest } from 'rookery/load';
@@ -49,6 +49,7 @@ test.each([
   ['the depth of a JSON option', 256, (n) => run({ extraBody: nested(n) }), 'INVALID_OPTION'],
   ['a delay', 2 ** 31 - 1, (n) => run({ timeoutMs: n }), 'INVALID_OPTION'],
   ["a caller's model name", 1000, (n) => call('agent.create', { id: `m${n}`, model: long(n) }), 'INVALID_OPTION'],
+  ["an MCP server's name", 32, (n) => McpServer.stdio({ name: long(n), command: 'none' }), 'INVALID_OPTION'],
   ['a page of a list', 10_000, (n) => call('agent.list', { limit: n }), 'INVALID_OPTION'],
   ["a job's name", 200, (n) => setJob({ name: long(n) }), 'INVALID_OPTION'],
   ['the years of an interval', 100, (n) => setJob({ schedule: `every ${n * 365} days` }), 'INVALID_OPTION'],
@@ -106,12 +107,19 @@ describe('what a model writes', () => {
   test.each([
     ['read_file', { path: long(4097) }, '4096'],
     ['glob', { pattern: long(4097) }, '4096'],
+    ['web_fetch', { url: `http://127.0.0.1:1/${long(8192)}` }, '8192'],
     ['edit_file', { path: 'f', oldText: 'x', newText: 'y', replaceAll: true }, 'over 100000 times'],
     ['shell', { command: 'true', timeoutMs: 1_800_001 }, '1800000'],
   ])('is refused by %s past its limit', async (name, input, words) => {
     const actionDir = plant(tempFolder(), { f: long(100_001) });
     reply = { toolCalls: [{ name, input }] };
-    const agent = runtime.agent({ id: name, actionDir, access: Access.full(), sandbox: 'none' });
+    const agent = runtime.agent({
+      id: name,
+      actionDir,
+      access: Access.full(),
+      sandbox: 'none',
+      toolGroups: ['files', 'shell', 'web'],
+    });
     expect((await agent.run('Go')).reply).toMatch(new RegExp(`^Error.*${words}`));
   });
 });
