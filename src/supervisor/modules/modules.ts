@@ -1,24 +1,18 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { asRookeryError, RookeryError } from '../../protocol/errors.js';
-import { hintFor, invalidOption, is, isObject } from '../../protocol/options.js';
+import { hintFor, invalidOption, is } from '../../protocol/options.js';
 import { warn } from '../../protocol/warn.js';
-import { type AgentSettings, type Domain, SETTINGS_RULES, TOOL_GROUPS, type ToolGroup } from '../agent-options.js';
+import { type AgentSettings, TOOL_GROUPS, type ToolGroup } from '../agent-options.js';
 import type { Runtime } from '../runtime.js';
 import type { Resolved } from '../runtime-options.js';
-import { isTool, type Tool } from '../tools/tool.js';
+import type { Tool } from '../tools/tool.js';
 import type { OpenWorkspace } from '../workspace/open.js';
+import { type Addition, additionOf } from './addition.js';
 import { agentChecks } from './agent-rules.js';
-import { type EquipContext, isModule, type Module, type ModuleHost, type Supply, withIncluded } from './module.js';
+import { checkApart } from './claims.js';
+import { isModule, type Module, type ModuleHost, withIncluded } from './module.js';
 import type { Operation } from './operation.js';
-
-/** What a module's option adds to one agent. */
-export interface Addition {
-  readonly option: string;
-  readonly value: unknown;
-  readonly domain: Domain | undefined;
-  equip(turn: EquipContext): Promise<Supply>;
-}
 
 interface Loaded {
   readonly module: Module;
@@ -35,30 +29,6 @@ export async function stopModule(module: Module): Promise<void> {
     await module.stop?.();
   } catch (thrown) {
     warn(`Module '${module.name}' did not stop`, thrown);
-  }
-}
-
-/** Everything that a module offers under a name, which no other may offer too. */
-function claimsOf({ name, tools = [], agentOptions = {}, engines = {}, operations = [] }: Module): string[] {
-  return [
-    `the name '${name}'`,
-    ...tools.map((tool) => `a tool '${tool.name}'`),
-    ...Object.keys(agentOptions).map((option) => `an agent option '${option}'`),
-    ...Object.entries(engines).flatMap(([kind, named]) => Object.keys(named).map((key) => `a ${kind} engine '${key}'`)),
-    ...operations.map((operation) => `an operation '${operation.name}'`),
-  ];
-}
-
-function checkApart(modules: readonly Module[]): void {
-  const owners = new Map(
-    ['id', ...Object.keys(SETTINGS_RULES)].map((name) => [`an agent option '${name}'`, 'Rookery']),
-  );
-  for (const module of modules) {
-    for (const claim of claimsOf(module)) {
-      const owner = owners.get(claim);
-      if (owner) throw invalidOption(`Module '${module.name}'`, `it has ${claim}, and so has ${owner}.`);
-      owners.set(claim, `module '${module.name}'`);
-    }
   }
 }
 
@@ -217,38 +187,4 @@ export class Modules {
       this.#index(this.#loaded.filter((other) => other !== loaded));
     }
   }
-}
-
-/** `agent.update` prepares a value again, and a change made to it meanwhile must give the agent nothing. Code is not copied. */
-function copyOfData(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(copyOfData);
-  const isData = isObject(value) && value.constructor === Object && !Object.values(value).some(is.function.test);
-  if (!isData) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, copyOfData(inner)]));
-}
-
-function additionOf(owner: Loaded, option: string, value: unknown): Addition {
-  const { name, agentOptions } = owner.module;
-  const declared = agentOptions?.[option] as NonNullable<typeof agentOptions>[string];
-  let equip: ReturnType<typeof declared.prepare>;
-  try {
-    equip = declared.prepare(value, owner.host);
-  } catch (thrown) {
-    throw asRookeryError(thrown, 'INVALID_OPTION', `The agent: '${option}' was refused`);
-  }
-  return {
-    option,
-    value: copyOfData(value),
-    domain: declared.domain,
-    async equip(turn) {
-      try {
-        if (owner.stopped) throw new Error('it has been stopped');
-        const supply = await equip(turn);
-        if (!is.arrayOf(isTool).test(supply?.tools)) throw new Error(`it must give 'tools' that tool() made`);
-        return supply;
-      } catch (thrown) {
-        throw asRookeryError(thrown, 'MODULE_FAILED', `Module '${name}' could not supply '${option}'`);
-      }
-    },
-  };
 }
