@@ -2,15 +2,15 @@ import { readFile, stat } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
-import { type BatchEstimate, type BatchSummary, estimateBatch, runBatch } from '../batch/index.js';
+import { estimateBatch, runBatch } from '../batch/index.js';
 import { firstModelIn } from '../batch/openai-task.js';
 import { Access, type JsonSchema, type Price, type Tool } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
-import { count, dollars } from '../protocol/figures.js';
 import { isObject } from '../protocol/options.js';
 import { printable } from '../protocol/printable.js';
 import { costOf } from '../protocol/usage.js';
-import { duration, ProgressPrinter, spending } from './batch-progress.js';
+import { ProgressPrinter } from './batch-progress.js';
+import { describeEstimate, describeSummary } from './batch-report.js';
 import { badUsage, EXIT, reportFailure } from './exit.js';
 import { type ModelOptions, type OpenProvider, openProvider } from './model-options.js';
 
@@ -168,32 +168,4 @@ async function importTools(path: string, access: string | undefined): Promise<To
   const writer = tools.find(({ effect }) => effect === 'write');
   if (writer && access !== 'full') throw badUsage(`Tool '${writer.name}' writes, so it needs --access full.`);
   return tools;
-}
-
-function describeEstimate(estimate: BatchEstimate): string {
-  const { rows, incomplete, sample, inputTokens, outputTokens, costUsd, durationMs } = estimate;
-  const message = typeof sample?.message === 'string' ? sample.message : JSON.stringify(sample?.message);
-  return [
-    sample?.systemPrompt && `First system prompt:\n${sample.systemPrompt}\n`,
-    sample && `First prompt:\n${message}\n`,
-    `Rows: ${count(rows)}${incomplete ? `, of which ${count(incomplete)} lack a column and would fail` : ''}`,
-    `Estimated tokens: ${count(inputTokens)} in, and ${count(outputTokens)} out at ${count(Math.round(outputTokens / (rows - incomplete) || 0))} a reply`,
-    `Estimated cost: ${costUsd === undefined ? `unknown without a --price for every row's model` : dollars(costUsd)}`,
-    durationMs && `Time at this rate limit: ${duration(durationMs)}`,
-    'Nothing was sent.',
-  ]
-    .filter(Boolean)
-    .join('\n');
-}
-
-function describeSummary({ total, ok, failed, cutShort, usage }: BatchSummary, out: string): string {
-  const left = total - ok - failed;
-  return [
-    `${count(ok)} ok, ${count(failed)} failed${left ? `, ${count(left)} left` : ''}; ${spending(usage)}.`,
-    cutShort > 0 && `Replies cut short: ${count(cutShort)}.`,
-    ok + failed > 0 && `Results are in ${out}.`,
-    ok < total && `Run the same command again to ${left ? 'resume' : 'retry the failed rows'}.`,
-  ]
-    .filter(Boolean)
-    .join(' ');
 }
