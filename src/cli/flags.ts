@@ -7,6 +7,14 @@ export function number(text: string): number {
   return Number(text);
 }
 
+export function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError('It must be JSON.');
+  }
+}
+
 export function modelFlags(): Option[] {
   return [
     new Option('--base-url <url>', 'the API root of an OpenAI-compatible server (default: $OPENAI_BASE_URL)'),

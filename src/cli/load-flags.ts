@@ -1,23 +1,14 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Amount } from '../load/index.js';
-
-type Parser<Value> = (text: string) => Value;
-
-function json(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new InvalidArgumentError('It must be JSON.');
-  }
-}
+import { json, number } from './flags.js';
 
 function collect(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 
 /** Each flag is the library's option of the same name, but for those that `loadCommand` takes out. */
-export function withLoadFlags(command: Command, number: Parser<number>): Command {
-  const amount: Parser<Amount> = (text) => {
+export function withLoadFlags(command: Command): Command {
+  const amount = (text: string): Amount => {
     const [, min, max] = /^([\d.]+)-([\d.]+)$/.exec(text) ?? [];
     return min && max ? { min: number(min), max: number(max) } : number(text);
   };

@@ -22,7 +22,7 @@ withFlags(program.command('run'), modelFlags(), agentFlags())
   .option('--json', 'print the outcome as JSON')
   .action(async (message, options) => (await import('./run-command.js')).runCommand(message, options));
 
-withLoadFlags(withModelOptions(program.command('load')), number)
+withLoadFlags(withModelOptions(program.command('load')))
   .description('measure what an endpoint does under agent traffic')
   .action(async (options) => (await import('./load-command.js')).loadCommand(options));
 

@@ -1,22 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Method, OpenRpc, Parameter } from '../operations/open-rpc.js';
-import type { JsonSchema } from '../protocol/model.js';
-import { modelFlags, number, storageFlags, withFlags } from './flags.js';
+import { choicesOf } from '../protocol/schema-choices.js';
+import { json, modelFlags, number, storageFlags, withFlags } from './flags.js';
 
 const dashed = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-
-function choicesOf(schema: JsonSchema): JsonSchema[] {
-  return (schema.anyOf as JsonSchema[] | undefined)?.flatMap(choicesOf) ?? [schema];
-}
-
-function json(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new InvalidArgumentError('It must be JSON.');
-  }
-}
 
 /** Text stays text wherever text is allowed, so that a message that looks like JSON is still a message. */
 function flagFor({ name, description, schema }: Parameter): Option {

@@ -1,15 +1,12 @@
 import type { JsonSchema } from '../protocol/model.js';
 import { isObject } from '../protocol/options.js';
+import { choicesOf } from '../protocol/schema-choices.js';
 
 /** How what people type becomes the value that an option takes. */
 
 const VARIABLE = /\$(\$?)\{([^}]*)\}/g;
 const NAME_AND_DEFAULT = /^(\w+)(?::-(.*))?$/s;
 const WITHOUT_BRACES = /^\$(\$?)([A-Z_][A-Z\d_]*)$/;
-
-function choicesOf(schema: JsonSchema | undefined): JsonSchema[] {
-  return isObject(schema) ? ((schema.anyOf as JsonSchema[] | undefined)?.flatMap(choicesOf) ?? [schema]) : [];
-}
 
 const typesOf = (schema: JsonSchema | undefined): unknown[] => choicesOf(schema).map(({ type }) => type);
 
