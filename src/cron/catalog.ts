@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { ignore } from '../protocol/deferred.js';
+import { KeyedSequence } from '../protocol/keyed-sequence.js';
 import type { ChangeLog } from '../store/change-log.js';
 import { forEachJob, inSlices } from './bulk.js';
 import { type Job, planOf, type Run, type Task } from './job.js';
@@ -20,7 +21,7 @@ export class Catalog {
   readonly #historySize: number;
   readonly #jobs = new Map<string, Job>();
   readonly #namesByAgent = new Map<string, Set<string>>();
-  readonly #edits = new Map<string, Promise<void>>();
+  readonly #edits = new KeyedSequence();
   readonly #editing = pLimit(EDITS_AT_ONCE);
   readonly #syncing = pLimit(1);
 
@@ -118,7 +119,7 @@ export class Catalog {
 
   async settled(): Promise<void> {
     await this.#syncing(ignore);
-    while (this.#edits.size > 0) await Promise.all(this.#edits.values());
+    while (!this.#edits.isIdle) await this.#edits.ended();
   }
 
   /** Edits of one job take turns, and each is given the job as it then is. */
@@ -127,13 +128,7 @@ export class Catalog {
       if (this.#changes) this.#keep(name, await this.#records.job(name));
       return edit(this.#jobs.get(name));
     };
-    const result = Promise.resolve(this.#edits.get(name)).then(() => this.#editing(begin));
-    const forget = (): void => {
-      if (this.#edits.get(name) === done) this.#edits.delete(name);
-    };
-    const done: Promise<void> = result.then(forget, forget);
-    this.#edits.set(name, done);
-    return result;
+    return this.#edits.run(name, () => this.#editing(begin));
   }
 
   #keep(name: string, job: Job | undefined): void {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Agent, type AgentSettings, type ModuleHost, RookeryError, type Runtime } from '../index.js';
 import { ignore } from '../protocol/deferred.js';
 import { messageOf } from '../protocol/errors.js';
+import { KeyedSequence } from '../protocol/keyed-sequence.js';
 import { invalidOption } from '../protocol/options.js';
 import { warn } from '../protocol/warn.js';
 import { type AgentChoices, type AgentSpec, CHOICE_RULES, type Offer, settingsOf } from './agent-spec.js';
@@ -23,7 +24,7 @@ export class Roster {
   /** The host's agents that callers removed. Their jobs, channels and peers must not reach an agent of a caller's. */
   readonly #reserved = new Set<string>();
   /** The last change of each agent that has one under way. These never reject. */
-  readonly #changes = new Map<string, Promise<void>>();
+  readonly #changes = new KeyedSequence();
   #following: Promise<void> | undefined;
 
   constructor({ runtime, store, dir, closing }: ModuleHost, offer: Offer) {
@@ -48,7 +49,7 @@ export class Roster {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#following, ...this.#changes.values()]);
+    await Promise.all([this.#following, this.#changes.ended()]);
   }
 
   /** For an agent that another replica has only just made, or that could not be loaded. */
@@ -61,13 +62,13 @@ export class Roster {
 
   /** Waits for a change that is under way, so that one batch can make an agent and use it. */
   async find(id: string): Promise<Agent> {
-    const change = this.#changes.get(id);
+    const change = this.#changes.endOf(id);
     if (change) await change;
     return this.#runtime.getAgent(id) ?? this.#load(id);
   }
 
   create(id: string, spec: AgentSpec): Promise<Agent> {
-    return this.#inOrder(id, async () => {
+    return this.#changes.run(id, async () => {
       // The id may be that of an agent that is not loaded yet.
       await this.#runtime.loadAgent(id).catch((error: RookeryError) => {
         if (error.code !== 'AGENT_NOT_FOUND') throw error;
@@ -81,7 +82,7 @@ export class Roster {
   }
 
   update(id: string, choices: AgentChoices): Promise<Agent> {
-    return this.#inOrder(id, async () => {
+    return this.#changes.run(id, async () => {
       const before = this.#isHosts(id) ? undefined : await this.#stored.read(id);
       if (before) return this.#commit('agent.update', id, { ...before, ...choices }, before);
       await this.#load(id);
@@ -90,7 +91,7 @@ export class Roster {
   }
 
   remove(id: string, purge: boolean): Promise<boolean> {
-    return this.#inOrder(id, async () => {
+    return this.#changes.run(id, async () => {
       if (this.#isHosts(id)) this.#reserved.add(id);
       const wasStored = await this.forget(id);
       return (await this.#runtime.removeAgent(id, { purge })) || wasStored;
@@ -142,9 +143,11 @@ export class Roster {
     const unsure = ids ?? new Set(this.#own.keys());
     if (!ids) {
       for await (const [id, spec] of this.#stored.all())
-        if (!unsure.has(id) && !this.#changes.has(id)) await apply(id, spec);
+        if (!unsure.has(id) && !this.#changes.endOf(id)) await apply(id, spec);
     }
-    await Promise.all([...unsure].map((id) => this.#inOrder(id, async () => apply(id, await this.#stored.read(id)))));
+    await Promise.all(
+      [...unsure].map((id) => this.#changes.run(id, async () => apply(id, await this.#stored.read(id)))),
+    );
     if (problems.length > 0 && !this.#closing.aborted)
       warn(`${problems.length} of the stored agents could not be loaded`, problems[0]);
   }
@@ -162,14 +165,5 @@ export class Roster {
 
   #isHosts(id: string): boolean {
     return !this.#own.has(id) && this.#runtime.getAgent(id) !== undefined;
-  }
-
-  #inOrder<Result>(id: string, change: () => Promise<Result>): Promise<Result> {
-    const result = Promise.resolve(this.#changes.get(id)).then(change);
-    const ended: Promise<void> = result.then(ignore, ignore).then(() => {
-      if (this.#changes.get(id) === ended) this.#changes.delete(id);
-    });
-    this.#changes.set(id, ended);
-    return result;
   }
 }
