@@ -5,7 +5,7 @@ const DAY_MS = 86_400_000;
 const OFFSET = /GMT([+-])(\d\d):(\d\d)/;
 
 /** A time zone. A wall time is what its clocks show, written as if that were a time in UTC. */
-export class Zone {
+class Zone {
   readonly #format: Intl.DateTimeFormat;
 
   constructor(name: string) {

@@ -124,7 +124,7 @@ export const LOAD_RULES: Rules<LoadOptions> = {
   onProgress: is.function,
 };
 
-export const WHERE = 'The load test';
+const WHERE = 'The load test';
 
 const checkEach = optionChecker(WHERE, LOAD_RULES);
 

@@ -22,7 +22,7 @@ export interface RpcResponse {
 
 export const PARSE_ERROR = -32700;
 export const INVALID_REQUEST = -32600;
-export const METHOD_NOT_FOUND = -32601;
+const METHOD_NOT_FOUND = -32601;
 /** The groups of methods that only a backend has. */
 const HOSTED = /^(backend|integration)\./;
 const SERVER_ERROR = -32000;

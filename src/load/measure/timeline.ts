@@ -3,7 +3,7 @@ import { rounded } from './distribution.js';
 
 const MAX_SLICES = 64;
 
-export class Slice {
+class Slice {
   sent = 0;
   ok = 0;
   failed = 0;

@@ -2,7 +2,7 @@ import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 
-export const LOCK_FILE = 'rookery.lock';
+const LOCK_FILE = 'rookery.lock';
 
 export interface Lock {
   release(): void;
