@@ -1,3 +1,4 @@
+import { firstPage, NEXT, type Paging, pagingRules } from '../operations/paging.js';
 import { about, is, nested, objectSchema, type Rules, required, rule } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
 import { type Operation, operation } from '../supervisor/modules/operation.js';
@@ -6,8 +7,8 @@ import { isJobName, JOB_RULES, type JobListOptions, type JobOptions, LIST_RULES 
 import type { Jobs } from './service.js';
 
 const DEFAULT_PAGE = 100;
+const PAGING = pagingRules(DEFAULT_PAGE, 1000);
 
-const isLimit = about(`The most to give. Default: ${DEFAULT_PAGE}.`, is.integer(1, 1000));
 const isTime = required(about('Milliseconds since the epoch.', is.number(0)));
 
 const INFO_RULES: Rules<JobInfo> = {
@@ -29,12 +30,6 @@ const RUN_RULES: Rules<Run> = {
   error: nested<Run['error']>('error', { code: required(is.string), message: required(is.string) }),
 };
 
-interface HistoryParams {
-  name: string;
-  after?: string | undefined;
-  limit?: number | undefined;
-}
-
 const byName = (where: string) => schemaOf<{ name: string }>(where, { name: isJobName });
 const cursorOf = ({ turnId, dueAt }: Run): string => turnId ?? `${dueAt}`;
 
@@ -52,11 +47,12 @@ export function cronOperations(jobs: Jobs): Operation[] {
       name: 'cron.list',
       description: 'List scheduled jobs, by name.',
       effect: 'read',
-      input: schemaOf<JobListOptions>('cron.list', { ...LIST_RULES, limit: isLimit }),
-      output: objectSchema({ jobs: required(is.arrayOf(nested('A job', INFO_RULES))), next: is.string }),
+      input: schemaOf<JobListOptions>('cron.list', { ...LIST_RULES, limit: PAGING.limit }),
+      output: objectSchema({ jobs: required(is.arrayOf(nested('A job', INFO_RULES))), next: NEXT }),
       async handle({ limit = DEFAULT_PAGE, ...options }) {
         const found = await jobs.list({ ...options, limit: limit + 1 });
-        return { jobs: found.slice(0, limit), next: found[limit] && found[limit - 1]?.name };
+        const { items, next } = firstPage(found, limit, ({ name }) => name);
+        return { jobs: items, next };
       },
     }),
     operation({
@@ -79,18 +75,14 @@ export function cronOperations(jobs: Jobs): Operation[] {
       name: 'cron.history',
       description: `List a scheduled job's latest runs, newest first.`,
       effect: 'read',
-      input: schemaOf<HistoryParams>('cron.history', {
-        name: isJobName,
-        after: about(`The 'next' of the page before.`, is.string),
-        limit: isLimit,
-      }),
-      output: objectSchema({ runs: required(is.arrayOf(nested('A run', RUN_RULES))), next: is.string }),
+      input: schemaOf<Paging & { name: string }>('cron.history', { name: isJobName, ...PAGING }),
+      output: objectSchema({ runs: required(is.arrayOf(nested('A run', RUN_RULES))), next: NEXT }),
       async handle({ name, after, limit = DEFAULT_PAGE }) {
         const all = await jobs.history(name);
         // A run that has left the history was older than all that are still in it.
         const start = after === undefined ? 0 : all.findIndex((run) => cursorOf(run) === after) + 1 || all.length;
-        const runs = all.slice(start, start + limit);
-        return { runs, next: all[start + limit] && cursorOf(runs.at(-1) as Run) };
+        const { items, next } = firstPage(all.slice(start), limit, cursorOf);
+        return { runs: items, next };
       },
     }),
   ];

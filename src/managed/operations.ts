@@ -1,3 +1,4 @@
+import { NEXT, type Paging, pageByKey, pagingRules } from '../operations/paging.js';
 import { about, is, nested, objectSchema, type Rule, type Rules, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
 import { type Operation, operation } from '../supervisor/modules/operation.js';
@@ -10,11 +11,6 @@ import {
   isToolkit,
 } from './integrations.js';
 
-interface Paging {
-  after?: string | undefined;
-  limit?: number | undefined;
-}
-
 interface Listing<Params, Item> {
   name: string;
   description: string;
@@ -26,10 +22,8 @@ interface Listing<Params, Item> {
   read(params: Params, options: CallOptions): Promise<Item[]>;
 }
 
-const PAGING_RULES: Rules<Paging> = {
-  after: about(`The 'next' of the page before`, is.string),
-  limit: about('The size of a page. Default: 100', is.integer(1, 1000)),
-};
+const DEFAULT_PAGE = 100;
+const PAGING = pagingRules(DEFAULT_PAGE, 1000);
 const text = required(is.string);
 const toolkit = about('The app, such as gmail', isToolkit);
 
@@ -40,15 +34,12 @@ function listing<Params, Item>(list: Listing<Params, Item>): Operation {
     name,
     description,
     effect: 'read',
-    input: schemaOf(name, { ...params, ...PAGING_RULES } as Rules<Params & Paging>),
-    output: objectSchema({ [field]: required(is.arrayOf(item)), next: is.string }),
+    input: schemaOf(name, { ...params, ...PAGING } as Rules<Params & Paging>),
+    output: objectSchema({ [field]: required(is.arrayOf(item)), next: NEXT }),
     async handle(given, call) {
-      const { after, limit = 100 } = given as Paging;
-      const rest = (await read(given as Params, call))
-        .filter((each) => after === undefined || keyOf(each) > after)
-        .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-      const page = rest.slice(0, limit);
-      return { [field]: page, ...(rest.length > limit && { next: keyOf(page.at(-1) as Item) }) };
+      const { after, limit = DEFAULT_PAGE } = given as Paging;
+      const { items, next } = pageByKey(await read(given as Params, call), { after, limit }, keyOf);
+      return { [field]: items, ...(next !== undefined && { next }) };
     },
   });
 }

@@ -1,3 +1,4 @@
+import { firstPage, pagingRules } from '../operations/paging.js';
 import { RookeryError } from '../protocol/errors.js';
 import { isAgentId } from '../protocol/ids.js';
 import { about, invalidOption, is, optionChecker, type Rules } from '../protocol/options.js';
@@ -45,8 +46,7 @@ export const PARAM_RULES: { [Verb in keyof MemoryParams]: Rules<MemoryParams[Ver
   recall: { ...SCOPE, query: PARAMS.query, limit: PARAMS.limit },
   list: {
     ...SCOPE,
-    after: about('The `next` of the page before.', is.string),
-    limit: about(`The size of a page. Default: ${DEFAULT_PAGE}.`, is.integer(1, MEMORY_LIMITS.page)),
+    ...pagingRules(DEFAULT_PAGE, MEMORY_LIMITS.page),
   },
   forget: { ...SCOPE, id: PARAMS.id },
 };
@@ -85,8 +85,8 @@ export function memoryApi(running: () => Memories): MemoryApi {
     })),
     list: method('list', async (memories, { after, limit = DEFAULT_PAGE, ...place }) => {
       const found = await memories.list(place, { after, limit: limit + 1 });
-      const page = found.slice(0, limit);
-      return { memories: page, ...(found.length > limit && { next: (page.at(-1) as Memory).id }) };
+      const { items, next } = firstPage(found, limit, ({ id }) => id);
+      return { memories: items, ...(next !== undefined && { next }) };
     }),
     forget: method('forget', async (memories, params) => ({ forgotten: await memories.forget(params, params.id) })),
   };

@@ -1,3 +1,4 @@
+import { NEXT } from '../operations/paging.js';
 import type { JsonSchema } from '../protocol/model.js';
 import { is, nested, objectSchema, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
@@ -29,7 +30,7 @@ const TABLE: Record<keyof MemoryApi, { description: string; effect: Effect; outp
   list: {
     description: `Lists an agent's own memories, or those of a shared namespace, by id.`,
     effect: 'read',
-    output: objectSchema({ memories, next: is.string }),
+    output: objectSchema({ memories, next: NEXT }),
   },
   forget: {
     description: 'Erases one memory.',

@@ -2,6 +2,7 @@ import { type Agent, type Operation, operation, type Runtime } from '../index.js
 import { about, is, objectSchema } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
 import { type AgentChoices, type AgentSpec, CHOICE_RULES } from './agent-spec.js';
+import { NEXT, type Paging } from './paging.js';
 import type { Roster } from './roster.js';
 import {
   AGENT,
@@ -10,9 +11,7 @@ import {
   type AgentSummary,
   count,
   listOf,
-  NEXT,
   PAGING,
-  type Paging,
   pageOf,
   yesOrNo,
 } from './shapes.js';

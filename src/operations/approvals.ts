@@ -3,8 +3,9 @@ import { isAgentId } from '../protocol/ids.js';
 import { about, is, objectSchema, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
 import { DECISIONS } from '../supervisor/approvals/approval.js';
+import { NEXT, type Paging } from './paging.js';
 import type { Roster } from './roster.js';
-import { AGENT, APPROVAL, count, DEFAULT_PAGE, LIMIT, listOf, NEXT, PAGING, type Paging, pageOf } from './shapes.js';
+import { AGENT, APPROVAL, count, DEFAULT_PAGE, listOf, PAGING, pageOf } from './shapes.js';
 
 const DECISION = required(about(`'always' also covers the agent's later calls of the tool.`, is.oneOf(...DECISIONS)));
 
@@ -16,7 +17,7 @@ export function approvalOperations(roster: () => Roster): Operation[] {
       effect: 'read',
       input: schemaOf<{ agent?: string; limit?: number }>('approval.list', {
         agent: about(`Only this agent's.`, isAgentId),
-        limit: LIMIT,
+        limit: PAGING.limit,
       }),
       output: objectSchema({ approvals: listOf(APPROVAL), total: count }),
       async handle({ agent, limit = DEFAULT_PAGE }, { runtime }) {

@@ -1,8 +1,9 @@
 import { type AppendedMessage, type Operation, operation, type SessionInfo, type Sessions } from '../index.js';
 import { about, is, objectSchema, required } from '../protocol/options.js';
 import { schemaOf } from '../protocol/rule-schema.js';
+import { NEXT, type Paging } from './paging.js';
 import type { Roster } from './roster.js';
-import { AGENT, count, listOf, NEXT, PAGING, type Paging, pageOf, SESSION, SESSION_INFO, yesOrNo } from './shapes.js';
+import { AGENT, count, listOf, PAGING, pageOf, SESSION, SESSION_INFO, yesOrNo } from './shapes.js';
 
 interface Place {
   agent: string;

@@ -2,6 +2,7 @@ import { TIERS } from '../access/access.js';
 import type { AgentInfo, Approval, Outcome, SessionInfo, Step, Usage } from '../index.js';
 import { isAgentId, isSessionId, isTurnId } from '../protocol/ids.js';
 import { about, either, is, nested, objectSchema, type Rule, type Rules, required } from '../protocol/options.js';
+import { firstPage, type Paged, type Paging, pagingRules } from './paging.js';
 
 /** The parameters and results that several operations have. */
 
@@ -23,22 +24,14 @@ export const TIER = is.oneOf(...TIERS);
 const MOST_A_PAGE = 10_000;
 export const DEFAULT_PAGE = 1000;
 
-export interface Paging {
-  after?: string;
-  limit?: number;
-}
-
-export const LIMIT = about(`The most to give. Default: ${DEFAULT_PAGE}.`, is.integer(1, MOST_A_PAGE));
-export const PAGING: Rules<Paging> = { after: about(`The 'next' of the page before.`, is.string), limit: LIMIT };
-export const NEXT = about(`Set if there is more: pass it as 'after'.`, is.string);
+export const PAGING = pagingRules(DEFAULT_PAGE, MOST_A_PAGE);
 
 /** Asks `read` for one more than a page, to learn whether another follows. */
 export async function pageOf<Item extends { id: string }>(
   { after, limit = DEFAULT_PAGE }: Paging,
   read: (page: { after: string | undefined; limit: number }) => Item[] | Promise<Item[]>,
-): Promise<{ items: Item[]; next: string | undefined }> {
-  const found = await read({ after, limit: limit + 1 });
-  return { items: found.slice(0, limit), next: found.length > limit ? found[limit - 1]?.id : undefined };
+): Promise<Paged<Item>> {
+  return firstPage(await read({ after, limit: limit + 1 }), limit, ({ id }) => id);
 }
 
 export const USAGE = required(

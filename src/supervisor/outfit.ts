@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { invalidOption } from '../protocol/options.js';
 import { type AgentSettings, DOMAINS, type Domain, type Reach, TOOL_GROUPS, type ToolGroup } from './agent-options.js';
-import type { Addition } from './modules/modules.js';
+import type { Addition } from './modules/addition.js';
 import { filterOf, type ToolFilter } from './policy.js';
 import type { Settings } from './settings.js';
 

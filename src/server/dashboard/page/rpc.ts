@@ -1,6 +1,7 @@
 import type { Approval, Decision, Message, SessionInfo } from '../../../index.js';
+import type { Paging } from '../../../operations/paging.js';
 import type { SessionOrder } from '../../../operations/sessions.js';
-import type { AgentSummary, Paging } from '../../../operations/shapes.js';
+import type { AgentSummary } from '../../../operations/shapes.js';
 import type { FleetStats } from '../../../operations/stats.js';
 
 /** The server's methods that the page calls. */
