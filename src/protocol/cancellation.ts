@@ -13,11 +13,7 @@ export class Cancellation {
     for (const listener of this.#listeners) listener(reason);
   }
 
-  throwIfCancelled(): void {
-    if (this.reason) throw this.reason;
-  }
-
-  /** A listener added after cancellation is not called: use `throwIfCancelled` first. */
+  /** A listener added after cancellation is not called: check `reason` first. */
   subscribe(listener: Listener): void {
     this.#listeners = [...this.#listeners, listener];
   }
