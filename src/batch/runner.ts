@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Outcome, RookeryError, type Usage } from '../index.js';
 import { asRookeryError } from '../protocol/errors.js';
+import { pause } from '../protocol/pause.js';
 import { costOf } from '../protocol/usage.js';
 import { blameFor, blameForProbe, isRefusal } from './blame.js';
 import { likelyUsage } from './forecast.js';
@@ -119,7 +119,7 @@ export class Runner {
 
   async #keepReporting(venue: Venue, ended: AbortSignal): Promise<void> {
     for (let isRunning = true; isRunning; await this.#report()) {
-      isRunning = await sleep(REPORT_EVERY_MS, true, { signal: ended }).catch(() => false);
+      isRunning = await pause(REPORT_EVERY_MS, ended);
       if (isRunning) this.#noteObstacle(venue);
     }
   }
@@ -233,7 +233,7 @@ export class Runner {
     const patienceMs = this.#hasBeenAnswered || BUSY_STATUSES.includes(error.status ?? 0) ? Infinity : FIRST_CONTACT_MS;
     if (lastedMs >= Math.min(patienceMs, this.#options.maxPauseMs ?? DEFAULT_MAX_PAUSE_MS))
       return this.#stop.abort(error);
-    await sleep(Math.min(PAUSE_MS.least + lastedMs / 4, PAUSE_MS.most), undefined, { signal }).catch(() => {});
+    await pause(Math.min(PAUSE_MS.least + lastedMs / 4, PAUSE_MS.most), signal);
   }
 
   /** The venue knows only of this run's share of the cap. A node's own budget speaks for itself. */

@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Tier } from '../access/access.js';
-import { ignore } from '../protocol/deferred.js';
 import { messageOf, RookeryError } from '../protocol/errors.js';
+import { pause } from '../protocol/pause.js';
 import { DEFAULT_LEASE_MS, Leases, pollMsOf } from '../store/leases.js';
 import type { ModuleHost } from '../supervisor/modules/module.js';
 import type { Binding } from './binding.js';
@@ -102,7 +101,7 @@ export class BoundChannel {
   /** Until the module closes: lets go of the channel when its lease is lost, and takes it when that is free. */
   async #watch(leases: Leases, pollMs: number): Promise<void> {
     const { host, monitor } = this.#post;
-    while (await sleep(pollMs, true, { signal: host.closing }).catch(ignore)) {
+    while (await pause(pollMs, host.closing)) {
       if (this.#shift?.hasLease()) continue;
       await this.#endShift();
       try {

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Agent, type AgentSettings, type ModuleHost, RookeryError, type Runtime } from '../index.js';
 import { ignore } from '../protocol/deferred.js';
 import { messageOf } from '../protocol/errors.js';
 import { KeyedSequence } from '../protocol/keyed-sequence.js';
 import { invalidOption } from '../protocol/options.js';
+import { pause } from '../protocol/pause.js';
 import { warn } from '../protocol/warn.js';
 import { type AgentChoices, type AgentSpec, CHOICE_RULES, type Offer, settingsOf } from './agent-spec.js';
 import { StoredSpecs } from './stored-specs.js';
@@ -43,8 +43,7 @@ export class Roster {
     await follow();
     this.#following = (async () => {
       // The turns that need a store which is down report that. The next look makes up for this one.
-      while (await sleep(FOLLOW_MS, true, { signal: this.#closing, ref: false }).catch(() => false))
-        await follow().catch(ignore);
+      while (await pause(FOLLOW_MS, this.#closing, { ref: false })) await follow().catch(ignore);
     })();
   }
 

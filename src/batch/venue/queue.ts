@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterAgent } from '../../cluster/client/agent.js';
 import { Cluster } from '../../cluster/client/cluster.js';
 import { digest } from '../../cluster/job.js';
 import { type Outcome, RookeryError, type TurnOptions } from '../../index.js';
+import { pause } from '../../protocol/pause.js';
 import { endsWithin } from '../../protocol/waits.js';
 import type { Journal } from '../journal.js';
 import type { BatchOptions } from '../options.js';
@@ -125,7 +125,7 @@ export class QueueVenue implements Venue {
       );
       if (!(await endsWithin(looked, LOOK_TIMEOUT_MS))) note('does not answer.');
       await looked;
-      await sleep(LOOK_EVERY_MS, undefined, { signal }).catch(() => {});
+      await pause(LOOK_EVERY_MS, signal);
     }
   }
 }

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ignore } from '../../protocol/deferred.js';
 import type { ErrorData } from '../../protocol/errors.js';
+import { pause } from '../../protocol/pause.js';
 import { warn } from '../../protocol/warn.js';
 import type { Result } from '../queue/messages.js';
 import { type Claim, Delivery, type Site } from './delivery.js';
@@ -109,7 +109,7 @@ export class LineServer {
 
   async #handBack({ line, attempt }: Claim): Promise<void> {
     const { connection, host } = this.#site;
-    await sleep(Math.min(attempt * 250, LONGEST_WAIT_MS), undefined, { signal: host.closing }).catch(ignore);
+    await pause(Math.min(attempt * 250, LONGEST_WAIT_MS), host.closing);
     await connection.ring([line]);
   }
 
