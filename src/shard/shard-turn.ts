@@ -33,8 +33,8 @@ export class ShardTurn implements TurnContext {
   hostModelSink: ReplySink | undefined;
   readonly #key: number;
   readonly #link: SupervisorLink;
-  #lastEvent: ShardEvent | undefined;
-  #lastEventBatch = -1;
+  #lastEventType: ShardEvent['type'] | undefined;
+  #heldText: ShardEvent | undefined;
 
   constructor(key: number, order: TurnOrder, { systemPrompt, providers, tools }: Equipment, link: SupervisorLink) {
     this.#key = key;
@@ -85,16 +85,21 @@ export class ShardTurn implements TurnContext {
     }
   }
 
+  /** The first words of a reply are waited for, so only those that follow are held back. */
   emit(event: ShardEvent): void {
-    if (!this.order.streamed) return;
-    const { outbox } = this.#link;
-    if (this.#lastEventBatch === outbox.batchesSent && mergeDelta(this.#lastEvent, event)) return;
-    const message = { type: 'event', turn: this.#key, event } as const;
-    // The first words of a reply are waited for, and the rest only follow.
-    if (isDelta(event) && event.type === this.#lastEvent?.type) outbox.sendUnhurried(message);
-    else outbox.send(message);
-    this.#lastEvent = event;
-    this.#lastEventBatch = outbox.batchesSent;
+    if (!this.order.streamed || mergeDelta(this.#heldText, event)) return;
+    const follows = isDelta(event) && event.type === this.#lastEventType;
+    this.flushText();
+    this.#lastEventType = event.type;
+    if (follows) {
+      this.#heldText = event;
+      this.#link.gatherer.add(this);
+    } else this.#link.outbox.send({ type: 'event', turn: this.#key, event });
+  }
+
+  flushText(): void {
+    if (this.#heldText) this.#link.outbox.send({ type: 'event', turn: this.#key, event: this.#heldText });
+    this.#heldText = undefined;
   }
 
   isThrottled({ account, throttling }: ProviderDefinition, model: string): boolean {

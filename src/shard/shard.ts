@@ -21,6 +21,7 @@ export function serveShard({ mail, control }: ShardPorts): void {
     turns.set(key, turn);
     void turn.run(sessions, carried).then((report) => {
       turns.delete(key);
+      turn.flushText();
       link.outbox.send({ type: 'end', turn: key, report });
     });
   }

@@ -3,6 +3,7 @@ import type { Cancellation } from '../protocol/cancellation.js';
 import type { RookeryError } from '../protocol/errors.js';
 import type { FromShard, Topic } from '../protocol/link.js';
 import { Outbox } from '../protocol/outbox.js';
+import { TextGatherer } from './text-gatherer.js';
 
 interface Waiter {
   resolve(value: unknown): void;
@@ -13,6 +14,7 @@ interface Waiter {
 /** A shard's way to the supervisor: what it sends, and the questions that it is waiting on. */
 export class SupervisorLink {
   readonly outbox: Outbox<FromShard>;
+  readonly gatherer = new TextGatherer();
   /** The lanes in which a request needs the supervisor's permit. */
   readonly throttledLanes = new Set<string>();
   readonly #waiters = new Map<number, Waiter>();

@@ -45,6 +45,8 @@ export interface TurnContext {
   progress: Progress;
   /** Never throws or waits. */
   emit(event: ShardEvent): void;
+  /** Sends any text that `emit` is holding back. */
+  flushText(): void;
   /** Whether an endpoint's lane is under a limit, so that a request in it needs a permit. */
   isThrottled(provider: ProviderDefinition, model: string): boolean;
   report(attempt: AttemptReport): void;

@@ -90,6 +90,7 @@ async function converse(turn: TurnContext, conversation: Conversation, window: C
 
     const framing = { systemPrompt, tools: turn.tools.list, sampling: samplingFor(turn) };
     const reply = await window.ask(output ? output.frame(framing) : framing);
+    turn.flushText();
     const { message, finishReason } = reply;
     conversation.add(message);
 

@@ -15,7 +15,7 @@ function opensObject(text: string): boolean {
 }
 
 /** A tool call that is still arriving. */
-export class PartialCall {
+class PartialCall {
   id = '';
   name = '';
   arguments = '';
