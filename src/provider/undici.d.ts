@@ -6,3 +6,7 @@ declare module 'undici/lib/dispatcher/client.js' {
 declare module 'undici/lib/core/connect.js' {
   export { buildConnector as default } from 'undici';
 }
+
+declare module 'undici/lib/web/fetch/headers.js' {
+  export { Headers } from 'undici';
+}
