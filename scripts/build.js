@@ -68,7 +68,13 @@ function keepCoreWhole(inputs) {
 
 /** One bundle for each thread. The first reply waits for a shard, whose undici is a hundred files to find and parse. */
 function buildThread(file) {
-  const own = file === 'shard.ts' && { external: [], minifyWhitespace: true, minifySyntax: true, lineLimit: 200, inject: ['src/provider/own-headers.ts'] };
+  const own = file === 'shard.ts' && {
+    external: [],
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    inject: ['src/provider/own-headers.ts'],
+  };
   return build({ ...forNode, ...own, entryPoints: [`workers/${file}`], outdir: 'dist/workers' });
 }
 

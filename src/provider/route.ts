@@ -44,7 +44,11 @@ function sdkClient({ baseUrl, azure, query, wire }: Endpoint, model: string): Op
 async function buildRoute(endpoint: Endpoint, path: string, model: string): Promise<Route> {
   const client = withoutEnvironment(() => sdkClient(endpoint, model));
   // Given a body, the SDK would ask whether it is `FormData`, and so load all of Node's `fetch`.
-  const { url, req } = await client.buildRequest({ method: 'post', path, headers: { 'content-type': 'application/json' } });
+  const { url, req } = await client.buildRequest({
+    method: 'post',
+    path,
+    headers: { 'content-type': 'application/json' },
+  });
   const { origin, pathname, search } = new URL(url);
   const route: Route = { origin, path: pathname + search, headers: {}, keyHeader: '', keyPrefix: '' };
   for (const [name, value] of req.headers) {

@@ -1,4 +1,4 @@
-// undici's index loads fetch, WebSocket, caches and mocks too, and takes three times as long as these two files.
+// undici's index loads fetch, WebSocket, caches and mocks too, and takes three times as long as these files.
 declare module 'undici/lib/dispatcher/client.js' {
   export { Client as default } from 'undici';
 }

@@ -35,6 +35,7 @@ export class ShardTurn implements TurnContext {
   readonly #link: SupervisorLink;
   #lastEventType: ShardEvent['type'] | undefined;
   #heldText: ShardEvent | undefined;
+  #lastWake = 0;
 
   constructor(key: number, order: TurnOrder, { systemPrompt, providers, tools }: Equipment, link: SupervisorLink) {
     this.#key = key;
@@ -87,6 +88,8 @@ export class ShardTurn implements TurnContext {
 
   /** The first words of a reply are waited for, so only those that follow are held back. */
   emit(event: ShardEvent): void {
+    // A turn that times its chunks must not have them held up.
+    if (!this.order.timeChunks) this.#lastWake = isDelta(event) ? this.#link.breather.noteChunk(this.#lastWake) : 0;
     if (!this.order.streamed || mergeDelta(this.#heldText, event)) return;
     const follows = isDelta(event) && event.type === this.#lastEventType;
     this.flushText();

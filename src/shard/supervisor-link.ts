@@ -3,6 +3,7 @@ import type { Cancellation } from '../protocol/cancellation.js';
 import type { RookeryError } from '../protocol/errors.js';
 import type { FromShard, Topic } from '../protocol/link.js';
 import { Outbox } from '../protocol/outbox.js';
+import { Breather } from './breather.js';
 import { TextGatherer } from './text-gatherer.js';
 
 interface Waiter {
@@ -15,6 +16,7 @@ interface Waiter {
 export class SupervisorLink {
   readonly outbox: Outbox<FromShard>;
   readonly gatherer = new TextGatherer();
+  readonly breather = new Breather();
   /** The lanes in which a request needs the supervisor's permit. */
   readonly throttledLanes = new Set<string>();
   readonly #waiters = new Map<number, Waiter>();

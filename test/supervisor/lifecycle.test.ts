@@ -191,6 +191,6 @@ describe('the host process', () => {
       session.on('Debugger.scriptParsed', ({ params }) => console.log(params.url));
       session.post('Debugger.enable');`);
     expect(stdout).toContain('node_modules/piscina/');
-    expect(stdout).not.toMatch(/node_modules\/(openai|undici|better-sqlite3|commander)\//);
+    expect(stdout).not.toMatch(/node_modules\/(undici|better-sqlite3)\/|dist\/(workers\/|cli\.js)/);
   });
 });
