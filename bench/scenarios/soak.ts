@@ -17,7 +17,7 @@ const TURNS_A_SESSION = 4;
 const CHUNKS = 8;
 const REPLY = replyChunks(CHUNKS).join('');
 /** Long enough for kept-alive sockets to close, so that what is counted is what stays. */
-const REST_MS = 6000;
+const REST_MS = 5000;
 
 const CALLS = {
   shell: { name: 'shell', input: { command: 'cat note.txt' } },
