@@ -25,9 +25,15 @@ async function findAgent(runtime: Runtime, id: string): Promise<Agent> {
 function streamChat(reply: Reply, agent: Agent, { message, options, includesUsage }: ChatRequest): Promise<Response> {
   const chunks = new Chunks(agent.id);
   const retries = new RetryFilter('fail');
+  const stream = new ProgressStream<Delta>(reply, (delta) => chunks.ofDelta(delta));
+  const stop = new AbortController();
+  if (options.signal?.aborted) stop.abort();
+  options.signal?.addEventListener('abort', () => stop.abort());
   let spoiledBy: unknown;
-  const turn = agent.turn(message, {
+  // Not `agent.turn`: a turn that can be steered makes one more trip between threads.
+  const outcome = agent.run(message, {
     ...options,
+    signal: stop.signal,
     onProgress(event: TurnEvent) {
       // With a schema, the reply must be its JSON alone.
       if (spoiledBy || (options.output && event.type !== 'done')) return;
@@ -35,12 +41,10 @@ function streamChat(reply: Reply, agent: Agent, { message, options, includesUsag
         for (const passed of retries.pass(event)) if ('text' in passed) stream.push(passed);
       } catch (thrown) {
         spoiledBy = thrown;
-        turn.cancel();
+        stop.abort();
       }
     },
   });
-  // Only now that the turn has been accepted: a stream must be ended.
-  const stream = new ProgressStream<Delta>(reply, (delta) => chunks.ofDelta(delta));
   const fail = (thrown: unknown): void => {
     const failure = failureOf(spoiledBy ?? thrown);
     stream.end(
@@ -48,10 +52,7 @@ function streamChat(reply: Reply, agent: Agent, { message, options, includesUsag
       () => sendFailure(reply, failure),
     );
   };
-  turn.outcome.then(
-    (outcome) => (spoiledBy ? fail(spoiledBy) : stream.end(() => chunks.ofEnd(outcome, includesUsage))),
-    fail,
-  );
+  outcome.then((ended) => (spoiledBy ? fail(spoiledBy) : stream.end(() => chunks.ofEnd(ended, includesUsage))), fail);
   return stream.response;
 }
 
