@@ -3,9 +3,13 @@ import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import { type Remote, transfer, wrap } from 'comlink';
 import { comlinkEndpoint } from '../../protocol/comlink.js';
 import { fromErrorData, messageOf, RookeryError } from '../../protocol/errors.js';
+import { endsWithin } from '../../protocol/waits.js';
 import { workerFile } from '../../protocol/worker-file.js';
 import { DEADLINE_MS, settlesInTime } from '../../store/calls.js';
 import type { StoreFolder, StoreThread } from '../../store/thread.js';
+
+/** Opening may upgrade the format, which takes minutes for a file of many gigabytes. */
+const OPEN_DEADLINE_MS = 3_600_000;
 
 /** One store thread, from its start to its exit. No call hangs on it, and while idle it keeps no process alive. */
 export class StoreWorker {
@@ -43,9 +47,9 @@ export class StoreWorker {
 
   /** If this rejects, the thread has gone. */
   async open({ dir, ephemeral }: StoreFolder): Promise<void> {
-    const answer = await this.#ask(this.#thread.open({ dir, ephemeral }));
+    const answer = await this.#ask(this.#thread.open({ dir, ephemeral }), OPEN_DEADLINE_MS);
     if (answer && !answer.value) return;
-    const reason = this.#exitReason ?? `it gave no answer in ${DEADLINE_MS / 1000} s`;
+    const reason = this.#exitReason ?? `it gave no answer in ${OPEN_DEADLINE_MS / 1000} s`;
     if (!answer?.value) throw new RookeryError('STORE_FAILED', `The store thread did not start: ${reason}`);
     await this.stop();
     throw fromErrorData(answer.value);
@@ -68,14 +72,14 @@ export class StoreWorker {
   }
 
   /** Resolves to undefined if the thread fails or exits first. One that misses the deadline is ended. */
-  async #ask<Value>(call: Promise<Value>): Promise<{ value: Value } | undefined> {
+  async #ask<Value>(call: Promise<Value>, deadlineMs = DEADLINE_MS): Promise<{ value: Value } | undefined> {
     if (this.#exitReason !== undefined) return undefined;
     let answer: { value: Value } | undefined;
     let wake = (): void => {};
     const over = new Promise<void>((resolve) => (wake = resolve));
     this.#waiters.add(wake);
     call.then((value) => (answer = { value })).then(wake, wake);
-    if (!(await settlesInTime(over))) void this.#worker.terminate();
+    if (!(await endsWithin(over, deadlineMs))) void this.#worker.terminate();
     this.#waiters.delete(wake);
     return answer;
   }
