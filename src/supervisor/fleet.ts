@@ -68,9 +68,12 @@ export class Fleet {
   static async start(settings: RuntimeSettings): Promise<Fleet> {
     const telemetry = settings.telemetry ? await Telemetry.load(settings.telemetry) : undefined;
     const events = new EventBus();
-    const opening = settings.storeKeeper
-      ? openModuleWorkspace(settings.storeKeeper)
-      : openWorkspace(settings.workspace, (reason) => events.emit('store-restarted', { reason }));
+    // The first shard takes longest to start, so it goes first.
+    const opening = Promise.resolve().then(() =>
+      settings.storeKeeper
+        ? openModuleWorkspace(settings.storeKeeper)
+        : openWorkspace(settings.workspace, (reason) => events.emit('store-restarted', { reason })),
+    );
     const shards = new ShardPool(settings.workers, opening, settings.supervision, (reason, turns) =>
       events.emit('shard-crashed', { reason, turns }),
     );

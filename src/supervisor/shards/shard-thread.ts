@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { type Remote, transfer, wrap } from 'comlink';
 import type { Piscina } from 'piscina';
@@ -89,9 +90,9 @@ export class ShardThread {
 
   async #start(workspace: Promise<OpenWorkspace>, ports: ShardPorts): Promise<void> {
     const filename = workerFile('shard');
-    // Imported only now, so that a bundled app gets the error above, and not one from inside Piscina.
-    const { Piscina } = await import('piscina');
-    if (this.#endReason !== undefined) return;
+    // Loaded only now, so that a bundled app gets the error above, and not one from inside Piscina. An `import()` would
+    // hold up the thread's start until the host's next tick.
+    const { Piscina } = createRequire(import.meta.url)('piscina') as typeof import('piscina');
     this.#pool = new Piscina({
       filename,
       minThreads: 1,
