@@ -9,10 +9,10 @@ interface Plan {
 
 const PLANS = {
   throughput: {},
-  paced: {},
+  paced: { repeats: 3 },
   'mid-turn': {},
   'after-turn': {},
-  'cold-start': { repeats: 3 },
+  'cold-start': { repeats: 9 },
   openhuman: {},
   million: { rookeryOnly: true },
   crowd: { rookeryOnly: true, timeoutMs: 900_000 },
