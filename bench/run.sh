@@ -3,11 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-if [ "$(node -p 'parseInt(process.versions.node)')" -lt 24 ]; then
-  node24="$(../scripts/tool.sh node24)"
-  PATH="$node24:$PATH"
-fi
-
 packed="$(mktemp -d)"
 trap 'rm -rf "$packed"' EXIT
 (cd .. && npm pack --loglevel error --pack-destination "$packed") >"$packed/log" 2>&1 || { cat "$packed/log" >&2; exit 1; }

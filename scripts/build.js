@@ -14,7 +14,7 @@ const forNode = {
   splitting: true,
   format: 'esm',
   platform: 'node',
-  target: 'node20',
+  target: 'node26',
   // So does commander, for `--help`. It stays a dependency for the examples.
   external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).filter(
     (name) => name !== 'commander',

@@ -6,22 +6,18 @@ repository=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# If a native module has to be compiled, it must be against this Node's headers.
-npm_config_nodedir=$(node -p 'path.resolve(process.execPath, "../..")')
-export npm_config_nodedir JOBS=max
-
 (cd "$repository" && npm pack --silent --pack-destination "$scratch" >/dev/null)
 
 for source in "$scratch"/rookery-*.tgz "git+file://$repository"; do
   echo "Installing $source on Node $(node --version)"
   cd "$(mktemp -d "$scratch/app.XXXX")"
   echo '{ "private": true, "type": "module" }' >package.json
-  npm install --silent "$source" zod @types/node@20
+  npm install --silent "$source" zod @types/node
   cp -r "$repository/examples/support-tickets" .
   node support-tickets/fleet.js
   npx rookery run 'Hello.' --mock
   # The published types must compile with only the package's own dependencies.
   node -p 'Object.entries(require("rookery/package.json").exports).filter(([, files]) => files.types)
     .map(([path], at) => `export * as part${at} from "rookery${path.slice(1)}";`).join("\n")' >types.ts
-  "$repository/node_modules/.bin/tsc" --noEmit --strict --module nodenext --lib es2023,esnext.disposable --types node types.ts
+  "$repository/node_modules/.bin/tsc" --noEmit --strict --module nodenext --lib esnext --types node types.ts
 done

@@ -92,7 +92,7 @@ describe('what a model writes', () => {
   });
 
   test.each([
-    [{ type: 'string', format: 'url' }, `http://${long(60)}!`],
+    [{ type: 'string', pattern: '^(.+)+!!$' }, long(60)],
     [{ type: 'array', uniqueItems: true }, Array.from({ length: 200_000 }, (_, n) => [n])],
   ])('is checked against %j for no more than two seconds', async (schema, value) => {
     reply = JSON.stringify(value);

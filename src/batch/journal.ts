@@ -141,7 +141,7 @@ export class Journal implements AsyncDisposable {
       `SELECT number, ${ID}, input FROM rows LEFT JOIN results USING (number)
        WHERE number > ? AND number <= ? AND ending IS NULL ORDER BY number`,
     ).raw();
-    for (let after = 0; ; ) {
+    for (let after = 0; ;) {
       const page: StoredRow[] = [];
       let size = 0;
       for (const row of select.iterate(after, lastRow) as Iterable<StoredRow>) {

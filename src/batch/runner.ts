@@ -143,7 +143,7 @@ export class Runner {
   /** Tries a row until it has a result, or the job stops. */
   async #settle(venue: Venue, [number, id, json]: StoredRow): Promise<void> {
     const row = { number, id, input: JSON.parse(json) };
-    for (let strikes = 0; !this.#stop.signal.aborted; ) {
+    for (let strikes = 0; !this.#stop.signal.aborted;) {
       let request: RowRequest | undefined;
       let error: RookeryError;
       try {

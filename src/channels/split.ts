@@ -24,7 +24,7 @@ function cutOf(window: string, limit: number): number {
 export function splitReply(reply: string, limit = Infinity): string[] {
   const text = reply.toWellFormed();
   const parts: string[] = [];
-  for (let at = 0; at < text.length; ) {
+  for (let at = 0; at < text.length;) {
     const length = text.length - at <= limit ? limit : cutOf(text.slice(at, at + limit + 2), limit);
     parts.push(text.slice(at, at + length));
     at += length;

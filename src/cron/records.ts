@@ -37,7 +37,7 @@ export class JobRecords {
   }
 
   async *pagesOfNames(start: string | undefined, limit: number): AsyncGenerator<string[]> {
-    for (let after = start; ; ) {
+    for (let after = start; ;) {
       const names = (await this.#store.listRecords(RUNTIME, TIMINGS, { after, limit })).map(({ key }) => key);
       yield names;
       if (names.length < limit) return;

@@ -68,7 +68,7 @@ export async function sweep(sweepOptions: SweepOptions): Promise<SweepReport> {
       : undefined;
   }
 
-  for (let rate: number | undefined = firstRate; rate !== undefined; ) {
+  for (let rate: number | undefined = firstRate; rate !== undefined;) {
     const stage = await rig.test({ ...settings, thresholds, rate });
     stages.push(stage);
     onStage?.(stage);

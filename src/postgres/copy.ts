@@ -74,7 +74,7 @@ function skipIfTooLarge(thrown: unknown): Verdict {
 async function copySession(source: FolderReader, target: WireStore, session: StoredSession): Promise<Verdict> {
   const { agent, id, length } = session;
   let verdict: Verdict = 'present';
-  for (let from = 0; from < length; ) {
+  for (let from = 0; from < length;) {
     const records = source.slice(session, from);
     if (await target.append(agent, id, from, records, session)) {
       verdict = 'copied';

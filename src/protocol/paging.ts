@@ -19,7 +19,7 @@ export async function allPages<Item extends { id: string }>(
   checkListOptions(options);
   const { limit = Infinity } = options;
   const items: Item[] = [];
-  for (let isLast = false; !isLast && items.length < limit; ) {
+  for (let isLast = false; !isLast && items.length < limit;) {
     const page = { after: items.at(-1)?.id ?? options.after, limit: Math.min(PAGE_SIZE, limit - items.length) };
     const found = await read(page);
     items.push(...found);
@@ -34,7 +34,7 @@ export async function* eachRecord(
   owner: string,
   collection: string,
 ): AsyncGenerator<{ key: string; value: string }> {
-  for (let after: string | undefined; ; ) {
+  for (let after: string | undefined; ;) {
     const records = await store.listRecords(owner, collection, { after, limit: PAGE_SIZE });
     yield* records;
     if (records.length < PAGE_SIZE) return;

@@ -25,6 +25,7 @@ export class BodyReader {
   #text = '';
   /** How much output had come by the last stray line. Only a long run of them with none between is a fault. */
   #strayAt = 0;
+  #unfinishedLine = '';
   #sawEvent = false;
   #inOpeningComment = false;
   #bytesSinceOutput = 0;
@@ -53,17 +54,25 @@ export class BodyReader {
 
   end(): void {
     if (this.#format === 'json') this.#readJson();
-    this.#parser?.feed('\n\n');
+    this.#parser?.feed(`${this.#unfinishedLine}\n\n`);
     if (this.#format !== 'json' && !this.#sawEvent && this.#text !== '') throw notAReply(this.#text);
   }
 
   #take(text: string): void {
-    if (this.#parser) this.#parser.feed(text);
+    if (this.#parser) this.#parser.feed(this.#wholeLines(text));
     else if (this.#format === 'unknown') this.#begin(this.#skipComments(text));
     else {
       this.#text += text;
       if (this.#format === 'page' && this.#text.length > MAX_STRAY_TEXT) throw notAReply(this.#text);
     }
+  }
+
+  /** The parser drops a line that is no field, and says nothing, if it comes in parts. It may be a gateway's error. */
+  #wholeLines(more: string): string {
+    const end = more.endsWith('\n') ? more.length : Math.max(more.lastIndexOf('\n'), more.lastIndexOf('\r')) + 1;
+    const lines = end === 0 ? '' : this.#unfinishedLine + more.slice(0, end);
+    this.#unfinishedLine = end === 0 ? this.#unfinishedLine + more : more.slice(end);
+    return lines;
   }
 
   /** A gateway sends comments while it waits, before it knows what kind of reply will follow. */

@@ -6,15 +6,14 @@ import buildConnector from 'undici/lib/core/connect.js';
 function trusting(ca: string | undefined): SecureContext {
   const tls = process.getBuiltinModule('node:tls');
   if (!ca) return tls.createSecureContext();
-  // From Node 22.15, this gives NODE_EXTRA_CA_CERTS and the system's store too.
-  const own = (tls as { getCACertificates?(): string[] }).getCACertificates?.() ?? tls.rootCertificates;
-  return tls.createSecureContext({ ca: [...own, ca] });
+  return tls.createSecureContext({ ca: [...tls.getCACertificates(), ca] });
 }
 
 /** How sockets to an origin are opened. */
 export function connectorFor(origin: string, proxyUrl: string | undefined, ca: string | undefined): Connect.connector {
   const usesTls = origin.startsWith('https:') || /^https:/i.test(proxyUrl ?? '');
-  const direct = buildConnector(usesTls ? { secureContext: trusting(ca) } : {});
+  // The pool lends each connection to one request, and ends a request by closing it. HTTP/2 would only add cost.
+  const direct = buildConnector({ allowH2: false, ...(usesTls && { secureContext: trusting(ca) }) });
   if (!proxyUrl) return direct;
   return (target, callback) => {
     import('./proxy.js')

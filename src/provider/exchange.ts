@@ -25,16 +25,7 @@ export interface Channel {
   target(model: string): Target | Promise<Target>;
 }
 
-function readHeaders(raw: Buffer[]): Record<string, string> {
-  const headers: Record<string, string> = {};
-  for (let at = 0; at < raw.length; at += 2) headers[String(raw[at]).toLowerCase()] = String(raw[at + 1]);
-  return headers;
-}
-
-/**
- * One attempt, from asking for the key to the last byte. It is undici's handler itself, in the older of the two
- * forms, since the newer is wrapped and parses every response's headers.
- */
+/** One attempt, from asking for the key to the last byte. It is undici's handler itself. */
 export class Exchange implements Borrower, Dispatcher.DispatchHandler {
   readonly promise: Promise<ModelReply>;
   readonly #channel: Channel;
@@ -131,7 +122,7 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
     }
   }
 
-  onConnect(): void {
+  onRequestStart(): void {
     this.#sink.sent();
   }
 
@@ -139,23 +130,23 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
     this.#body.length = 0;
   }
 
-  onHeaders(status: number, headers: Buffer[]): boolean {
+  onResponseStart(_controller: unknown, status: number, headers: Record<string, string | string[] | undefined>): void {
     this.#mayBeStaleUntil = 0;
-    if (status >= 300) {
-      this.#error = { status, headers: readHeaders(headers), chunks: [], size: 0 };
-      this.#linger();
-    }
-    return true;
+    if (status < 300) return;
+    // Of a header that is repeated, the last counts.
+    const single = Object.entries(headers).map(([name, value]) => [name, [value].flat().at(-1)]);
+    this.#error = { status, headers: Object.fromEntries(single), chunks: [], size: 0 };
+    this.#linger();
   }
 
-  onData(bytes: Buffer): boolean {
-    if (this.#settled) return true;
+  onResponseData(_controller: unknown, bytes: Buffer): void {
+    if (this.#settled) return;
     const error = this.#error;
     if (error) {
       error.chunks.push(bytes);
       error.size += bytes.length;
       if (error.size >= MAX_ERROR_SIZE) this.#end();
-      return true;
+      return;
     }
     try {
       const reader = this.#startReading();
@@ -165,16 +156,15 @@ export class Exchange implements Borrower, Dispatcher.DispatchHandler {
     } catch (thrown) {
       this.#explain(thrown);
     }
-    return true;
   }
 
-  onComplete(): void {
+  onResponseEnd(): void {
     if (this.#connection) this.#target?.pool.release(this.#connection);
     this.#connection = undefined;
     this.#end();
   }
 
-  onError(error: Error): void {
+  onResponseError(_controller: unknown, error: Error): void {
     if (this.#settled || this.#error || this.#reader?.reply.concluded) this.#end();
     else if (performance.now() < this.#mayBeStaleUntil) this.#reconnect();
     else this.#explain(error);

@@ -32,13 +32,13 @@ export function connectThrough(
   client.dispatch(
     { method: 'CONNECT', path: authority, headers },
     {
-      onConnect() {},
-      onUpgrade(status, _headers, socket) {
+      onRequestStart() {},
+      onRequestUpgrade(_controller, status, _headers, socket) {
         if (status >= 200 && status < 300) return direct({ ...target, httpSocket: socket as Socket }, callback);
         socket.on('error', () => {}).destroy();
         fail(`the proxy refused the tunnel with status ${status}`, { code: 'PROXY_REFUSED', status });
       },
-      onError({ message, code }: NodeJS.ErrnoException) {
+      onResponseError(_controller, { message, code }: NodeJS.ErrnoException) {
         fail(`no tunnel through the proxy: ${message}`, { code: code?.startsWith('UND_') ? 'PROXY_FAILED' : code });
       },
     },

@@ -16,7 +16,7 @@ export interface Approach {
  */
 export async function takePlace(turn: TurnContext, { load, lost, takesOver }: Approach): Promise<TurnJournal> {
   const { order } = turn;
-  for (let previous = lost; ; ) {
+  for (let previous = lost; ;) {
     const journal = await load();
     const { open, length, tail } = journal.transcript;
     // With its commits deleted, the turn would start afresh and repeat its `write` calls. So would a caller that tries

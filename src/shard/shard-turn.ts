@@ -53,7 +53,7 @@ export class ShardTurn implements TurnContext {
     if (carried?.usage) this.progress.usage = carried.usage;
     if (carried?.stopReason) this.cancellation.cancel(fromErrorData(carried.stopReason));
 
-    for (let lost: TurnJournal | undefined; ; ) {
+    for (let lost: TurnJournal | undefined; ;) {
       const isRerun = carried?.hasCrashed || lost !== undefined;
       let journal: TurnJournal | undefined;
       try {

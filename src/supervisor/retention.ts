@@ -35,7 +35,7 @@ export class RetentionSweeper {
 
   async #run(): Promise<void> {
     try {
-      for (let deleted = SESSIONS_AT_ONCE; deleted === SESSIONS_AT_ONCE && !this.#isStopped; ) {
+      for (let deleted = SESSIONS_AT_ONCE; deleted === SESSIONS_AT_ONCE && !this.#isStopped;) {
         // A session that was live when a running turn began must outlast that turn.
         const before = Math.min(Date.now(), this.#oldestTurnStart()) - this.#maxAgeMs;
         deleted = await this.#store.expireSessions(before, SESSIONS_AT_ONCE);

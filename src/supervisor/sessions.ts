@@ -44,7 +44,7 @@ export class Sessions {
     const { last = Infinity } = options;
     const pages: Message[][] = [];
     // From the end backwards. `end` is where the page read last began.
-    for (let end: number | undefined, found = 0, limit = Math.min(last, RECORDS_A_PAGE); end !== 0 && found < last; ) {
+    for (let end: number | undefined, found = 0, limit = Math.min(last, RECORDS_A_PAGE); end !== 0 && found < last;) {
       try {
         const size = Math.min(limit, end ?? limit);
         const store = this.#fleet.storeFor(this.#agent);
@@ -70,7 +70,7 @@ export class Sessions {
     const { store, replica } = this.#fleet.workspace;
     const { id } = this.#agent;
     await this.#edit(sessionId, size, async (signal) => {
-      for (let refusedAt = -1; ; ) {
+      for (let refusedAt = -1; ;) {
         const { length, last } = await (replica?.vacancy(id, sessionId, signal) ?? readEnd(store, id, sessionId));
         if (length === refusedAt) {
           throw new RookeryError('STORE_FAILED', `The store refuses an append at the end of session '${sessionId}'.`);

@@ -28,7 +28,7 @@ export class ContextWindow {
 
   async ask(framing: Omit<Question, 'messages'>): Promise<ModelReply> {
     let overflow: ModelFailure | undefined;
-    for (let overflows = 0; ; ) {
+    for (let overflows = 0; ;) {
       const windowBefore = this.#caller.windowTokens;
       try {
         let question = { ...framing, messages: this.#conversation.toSend() };

@@ -39,7 +39,7 @@ export function clipLongest(texts: string[], total: number): string[] {
 
 /** Cuts between paragraphs, or else between words, so that no name or number is cut in two. */
 function* split(text: string, length: number): Iterable<string> {
-  for (let at = 0; at < text.length; ) {
+  for (let at = 0; at < text.length;) {
     let piece = text.slice(at, at + length);
     if (at + length < text.length) {
       const end = ['\n\n', ' '].map((gap) => piece.lastIndexOf(gap)).find((found) => found > length * 0.75);

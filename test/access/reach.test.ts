@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Access } from 'rookery';
 import { describe, expect, test } from 'vitest';
 import { failure } from '../support/fleet.js';

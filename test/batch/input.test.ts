@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { Readable } from 'node:stream';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { estimateBatch } from 'rookery/batch';
 import { expect, test } from 'vitest';
 import writeWorkbook from 'write-excel-file/node';

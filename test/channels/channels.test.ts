@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Access } from 'rookery';
 import declared, { ChannelError, channels, startChannels } from 'rookery/channels';
 import { expect, test } from 'vitest';

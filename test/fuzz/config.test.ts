@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is how the file names a variable
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { loadConfig } from 'rookery/config';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';

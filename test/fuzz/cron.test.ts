@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { freezeClock, JOB, startNode } from '../cron/support.js';
 import { between, forAll, madeOf, oneOf, SLIP } from '../support/fuzz.js';

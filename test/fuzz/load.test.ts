@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { REPLY, startTarget } from '../load/support.js';
 import { between, forAll, madeOf, oneOf, refusalOf, samples } from '../support/fuzz.js';

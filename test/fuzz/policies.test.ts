@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Access, Provider } from 'rookery';
 import { fleetOperations } from 'rookery/server';
 import { expect, onTestFinished, test } from 'vitest';

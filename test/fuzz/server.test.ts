@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { createApp } from 'rookery/server';
 import { expect, test } from 'vitest';
 import { assertSendable, startFleet } from '../support/fleet.js';

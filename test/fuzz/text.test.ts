@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { startMock } from 'rookery/testing';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';

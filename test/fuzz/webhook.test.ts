@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { webhook } from 'rookery/channels';
 import { expect, test } from 'vitest';
 import { anyCharacter, awkwardText, damaged, forAll, oneOf, SLIP } from '../support/fuzz.js';

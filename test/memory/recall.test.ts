@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { memoryEngineContract } from 'rookery/testing';
 import { describe, expect, test } from 'vitest';
 import { runs } from '../support/fuzz.js';

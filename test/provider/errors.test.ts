@@ -52,6 +52,7 @@ describe('a lasting fault', () => {
     [{ status: 307, headers: { location: '/v2?key=1' } }, saying("led to '/v2'")],
     [{ raw: ['<!doctype html><p>Sign in</p>'], keepOpen: true }, saying('Sign in')],
     [{ raw: ['Hello'] }, saying("Check 'baseUrl'")],
+    [{ raw: [frame({ choices: [] }), '{"error":{"code":401,', '"message":"Cut in two."}}'] }, saying('Cut in two')],
     [{ raw: ['{"error":"Never end'], status: 400, keepOpen: true }, saying('Never end')],
   ])('fails with no retry: %#', async (reply, expected) => {
     const { agent, mock } = await serve([reply], { provider: { maxRetries: 2 } });

@@ -64,6 +64,17 @@ describe('connections', () => {
     expect(mock.stats().connections).toBe(1);
   });
 
+  test('a server that prefers HTTP/2 is spoken to in HTTP/1.1', async () => {
+    const { mock } = await serve(['ok']);
+    const protocols = [];
+    const server = createTlsServer({ ...identity, ALPNProtocols: ['h2', 'http/1.1'] }, (socket) => {
+      protocols.push(socket.alpnProtocol);
+      splice(socket, new URL(mock.baseUrl).port);
+    });
+    expect((await runWith({ baseUrl: `https://${await listen(server)}/v1`, ca })).reply).toBe('ok');
+    expect(protocols).toEqual(['http/1.1']);
+  });
+
   test('a burst larger than the ramp is all in flight at once', async () => {
     const { agent, mock } = await serve(() => mock.waitForRequests(500).then(() => 'ok'));
     await Promise.all(Array.from({ length: 500 }, () => agent.run('hi')));

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import postgresModule, { postgresStore } from 'rookery/postgres';
 import { storeContract } from 'rookery/testing';
 import { beforeAll, describe, expect, test } from 'vitest';

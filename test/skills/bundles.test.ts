@@ -137,7 +137,7 @@ test('read_skill pages a long file without loss, and says what it cannot show', 
   const { skillsDir } = pdfSkill({ long, empty: '', image: Buffer.from([0x89, 0x50, 0, 0xff]) });
   const { agent } = await startAgent({ skillsDir });
   const pages = [];
-  for (let offset = 0; offset >= 0; ) {
+  for (let offset = 0; offset >= 0;) {
     const [page, note] = (await read(agent, { name: 'pdf', path: 'long', offset })).split('\n');
     pages.push(page);
     offset = Number(note?.match(/offset (\d+)/)[1]);

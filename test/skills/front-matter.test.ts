@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { failure } from '../support/fleet.js';
 import { runs } from '../support/fuzz.js';

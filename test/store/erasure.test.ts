@@ -71,7 +71,7 @@ test('a store of format 1 is upgraded with all that it holds, and without what i
   const entries = mixed(4000);
   const odd = ['', 'a\0b', 'ÿ 猫 🐦'];
   const db = new Database(join(dir, 'rookery.db')).exec(`
-    PRAGMA application_id = 0x526f6f6b; PRAGMA user_version = 1; PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL;
+    PRAGMA application_id = 0x526f6f6b; PRAGMA user_version = 1; PRAGMA journal_mode = WAL;
     CREATE TABLE sessions (agent TEXT NOT NULL, id TEXT NOT NULL, key INTEGER NOT NULL, length INTEGER NOT NULL,
       created_at INTEGER NOT NULL, updated_at INTEGER NOT NULL, PRIMARY KEY (agent, id)) STRICT, WITHOUT ROWID;
     CREATE INDEX sessions_by_age ON sessions (updated_at);

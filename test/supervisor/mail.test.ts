@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { echo, failure, gate, holding, startFleet } from '../support/fleet.js';
 import { runs } from '../support/fuzz.js';

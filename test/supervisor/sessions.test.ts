@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Workspace } from 'rookery';
 import { MemoryStore } from 'rookery/testing';
 import { describe, expect, test, vi } from 'vitest';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 const seed = Number(process.env.FUZZ_SEED ?? 1);
 const scale = Number(process.env.FUZZ_SCALE ?? 1);

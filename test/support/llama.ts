@@ -7,7 +7,7 @@ import { freePort } from './free-port.js';
 /** Seeded random weights: its text is nonsense, but frames, usage, tool calls and errors are the server's own. */
 const MODEL = fileURLToPath(new URL('../fixtures/tiny.gguf', import.meta.url));
 
-/** Starts `llama-server` from PATH, with two slots that share `contextTokens`. `scripts/tool.sh llama` installs it. */
+/** Starts `llama-server` from PATH, with two slots that share `contextTokens`. `scripts/llama.sh` installs it. */
 export async function startLlama({ contextTokens = 8192 } = {}) {
   const port = await freePort();
   const options = `--host 127.0.0.1 --port ${port} --jinja -c ${contextTokens} -np 2 -t 1 --offline`;

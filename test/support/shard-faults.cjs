@@ -11,7 +11,7 @@ const faults = {
     for (;;);
   },
   heap() {
-    for (const hoard = []; ; ) hoard.push(Array.from({ length: 10_000 }, () => ({})));
+    for (const hoard = []; ;) hoard.push(Array.from({ length: 10_000 }, () => ({})));
   },
 };
 

@@ -1,5 +1,5 @@
-import { once } from 'node:events';
-import { request } from 'node:http';
+import { connect } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 import OpenAI from 'openai';
 import { Runtime } from 'rookery';
 import { startMock } from 'rookery/testing';
@@ -153,13 +153,11 @@ describe('faults', () => {
     const bytes = Buffer.from('data: 🐦\n\n');
     const raw = [bytes.subarray(0, 8), bytes.subarray(8)];
     await using mock = await startMock({ script: [{ raw }] });
-    const [response] = await once(request(`${mock.baseUrl}/responses`, { method: 'POST' }).end('{}'), 'response');
-    const packets = [];
-    await once(
-      response.on('data', (packet) => packets.push(packet)),
-      'end',
-    );
-    expect(packets).toEqual(raw);
+    // Node's client joins the chunks of one read, so this reads their framing.
+    const socket = connect(Number(new URL(mock.baseUrl).port), '127.0.0.1');
+    socket.write('POST /v1/responses HTTP/1.1\r\nhost: mock\r\nconnection: close\r\ncontent-length: 2\r\n\r\n{}');
+    const framed = raw.map((packet) => `${packet.length}\r\n${packet.toString('latin1')}\r\n`).join('');
+    expect((await buffer(socket)).toString('latin1')).toContain(`\r\n\r\n${framed}0\r\n`);
   });
 
   test('closing drops open streams and fails waits', async () => {

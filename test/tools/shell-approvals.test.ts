@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Access } from 'rookery';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { tempFolder } from '../support/process.js';

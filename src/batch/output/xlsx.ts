@@ -4,8 +4,6 @@ import type { Cell } from './table.js';
 /** Excel calls a workbook corrupt if a cell has more. */
 const MAX_CELL_SIZE = 32_767;
 const CLIPPED = ' [clipped]';
-/** A workbook reads `_x0041_` as `A`, unless its first character is written in the same way. */
-const ESCAPE = /_(?=x[\da-f]{4}_)/gi;
 
 /** Text is stored as text, so that none of it is a formula and `00123` keeps its zeros. */
 export function xlsxBytes(table: Iterable<Cell[]>, onNotice?: (notice: string) => void): Promise<Buffer> {
@@ -15,7 +13,7 @@ export function xlsxBytes(table: Iterable<Cell[]>, onNotice?: (notice: string) =
     const isLong = value.length > MAX_CELL_SIZE;
     if (isLong) clipped++;
     const text = isLong ? value.slice(0, MAX_CELL_SIZE - CLIPPED.length).toWellFormed() + CLIPPED : value;
-    return text.replace(ESCAPE, '_x005F_') || null;
+    return text || null;
   }
   const rows = Array.from(table, (cells) => cells.map(toCell));
   if (clipped > 0)

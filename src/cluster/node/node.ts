@@ -65,7 +65,7 @@ export class ClusterNode {
   async stop(): Promise<void> {
     const { connection, approvals } = this.#site;
     const drained = this.#drain();
-    for (let downMs = 0; downMs < this.#settings.leaseMs && !(await endsWithin(drained, 100)); ) {
+    for (let downMs = 0; downMs < this.#settings.leaseMs && !(await endsWithin(drained, 100));) {
       downMs = connection.redis.status === 'ready' ? 0 : downMs + 100;
     }
     clearInterval(this.#sweeper);

@@ -55,7 +55,7 @@ export class TrafficGenerator {
 
   async #keepBusy(from: number): Promise<void> {
     await this.#cast.clock.until(from);
-    for (let dueAt = from; this.#isOpenAt(dueAt); ) dueAt = await this.#converse(dueAt);
+    for (let dueAt = from; this.#isOpenAt(dueAt);) dueAt = await this.#converse(dueAt);
   }
 
   #isOpenAt(time: number): boolean {

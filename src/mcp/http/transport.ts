@@ -131,7 +131,7 @@ export class HttpTransport implements ServerTransport {
   async #listen(): Promise<void> {
     const { signal } = this.#listening;
     const bookmark: Bookmark = {};
-    for (let failures = 0; ; ) {
+    for (let failures = 0; ;) {
       try {
         const response = await this.#openStream(bookmark, signal);
         if (!response) return;

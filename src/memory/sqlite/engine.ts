@@ -48,7 +48,7 @@ export class SqliteEngine implements MemoryEngine {
   async purge(author: string): Promise<void> {
     // Writes that came before it reach the thread first.
     await this.#longWrites(() => {});
-    for (let hasMore = !this.#isUnused(); hasMore; ) hasMore = await this.#call('purgeSome', author);
+    for (let hasMore = !this.#isUnused(); hasMore;) hasMore = await this.#call('purgeSome', author);
   }
 
   async close(): Promise<void> {

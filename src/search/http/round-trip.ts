@@ -1,3 +1,4 @@
+import type { Dispatcher } from 'undici';
 import type { Address } from '../../protocol/endpoint.js';
 import { RookeryError } from '../../protocol/errors.js';
 import { inMiB } from '../../protocol/limits.js';
@@ -45,20 +46,18 @@ export function roundTrip(
       if (connection) pool.discard(connection);
     };
     const onAbort = (): void => onError(signal.reason);
-    const handler = {
-      onError,
-      onConnect() {},
-      onHeaders(code: number) {
+    const handler: Dispatcher.DispatchHandler = {
+      onRequestStart() {},
+      onResponseError: (_controller, error) => onError(error),
+      onResponseStart(_controller, code) {
         status = code;
-        return true;
       },
-      onData(chunk: Buffer) {
+      onResponseData(_controller, chunk) {
         size += chunk.length;
         if (size <= MAX_ANSWER_BYTES) chunks.push(chunk);
         else onError(new RookeryError('TOO_LARGE', `${server} answered with over ${inMiB(MAX_ANSWER_BYTES)}.`));
-        return true;
       },
-      onComplete() {
+      onResponseEnd() {
         const connection = letGo();
         if (connection) pool.release(connection);
         resolve({ status, text: new TextDecoder().decode(Buffer.concat(chunks)) });

@@ -86,7 +86,7 @@ export class Replica {
   async #lapses(claim: Claim, hasMoved: () => Promise<boolean>, signal: AbortSignal): Promise<boolean> {
     const longestPollMs = Math.min(LONGEST_POLL_MS, claim.leaseMs / BEATS_A_LEASE);
     let last: Heard;
-    for (let silentMs = 0, pollMs = FIRST_POLL_MS; silentMs < claim.leaseMs; ) {
+    for (let silentMs = 0, pollMs = FIRST_POLL_MS; silentMs < claim.leaseMs;) {
       // Waiters that kept in step would keep losing to the same rival.
       const ms = pollMs * (0.5 + Math.random() / 2);
       pollMs = Math.min(pollMs * 1.5, longestPollMs);

@@ -1,6 +1,6 @@
 import { BroadcastChannel } from 'node:worker_threads';
 import { UI_MESSAGE_STREAM_HEADERS } from 'ai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Access } from 'rookery';
 import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';

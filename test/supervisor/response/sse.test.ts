@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Access } from 'rookery';
 import { expect, test, vi } from 'vitest';
-import { calling, failure, gate, holding, simpleTool, startFleet, textOf } from '../../support/fleet.js';
+import { z } from 'zod';
+import { failure, gate, holding, simpleTool, startFleet, textOf } from '../../support/fleet.js';
 import { framesIn, LOOKS_LIKE_SSE, listen } from './support.js';
 
 const lookingUp = [{ reasoning: 'Hm.', toolCalls: [{ name: 'look', input: { n: 1 } }] }, 'Found.'];
@@ -132,15 +133,10 @@ test('a silent stream sends keep-alives, and only as fast as they are read', asy
   expect(await read()).toContain('re: hold');
 });
 
-test('input that JSON cannot hold ends the stream with an error', async () => {
-  const deep = `{"a":${'['.repeat(100_000)}${']'.repeat(100_000)}}`;
-  const { runtime } = await startFleet({ script: calling({ name: 'look', arguments: deep }) });
-  const frames = await framesIn(
-    runtime
-      .agent({ id: 'a', tools: [look] })
-      .turn('hi')
-      .toResponse(),
-  );
+test('an output that JSON cannot hold ends the stream with an error', async () => {
+  const { runtime } = await startFleet({ script: ['{"n": 1}'] });
+  const output = z.object({ n: z.number().transform(BigInt) });
+  const frames = await framesIn(runtime.agent({ id: 'a' }).turn('hi', { output }).toResponse());
   expect(frames.at(-1)).toMatchObject({ type: 'error', code: 'INTERNAL' });
 });
 

@@ -65,7 +65,7 @@ export function sharedRuntime() {
 /** Follows each result's note of how to get the rest, and gives the parts without their notes. */
 export async function allParts(use, name, input) {
   const parts = [];
-  for (let next = {}; ; ) {
+  for (let next = {}; ;) {
     const output = await use(name, { ...input, ...next });
     const note = /\n\[[^\n]*use (offset|startByte|skip) (\d+)[^\n]*\]$/.exec(output);
     parts.push(output.slice(0, note?.index));

@@ -22,13 +22,13 @@ const acts = {
     return never;
   },
   hoard() {
-    for (const hoard = []; ; ) hoard.push(new Array(100_000).fill(0.5));
+    for (const hoard = []; ;) hoard.push(new Array(100_000).fill(0.5));
   },
   /** Leaves a mark in `file` as long as it runs. */
   spin({ file }) {
     for (;;) {
       appendFileSync(file, '.');
-      for (const until = Date.now() + 10; Date.now() < until; );
+      for (const until = Date.now() + 10; Date.now() < until;);
     }
   },
   throwLater: () => void setTimeout(fail, 0, 'too late'),
