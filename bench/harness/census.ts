@@ -45,7 +45,9 @@ export function watchListeners(): () => number {
     for (const reference of sources) {
       const source = reference.deref();
       if (!source) sources.delete(reference);
-      else for (const event of eventsOf.get(source) ?? []) listeners += getEventListeners(source, event).length;
+      else
+        for (const event of eventsOf.get(source) ?? [])
+          listeners += getEventListeners(source as EventTarget, event).length;
     }
     return listeners;
   };
