@@ -156,7 +156,7 @@ describe('out of reach', () => {
       .map(([start, folders]) => start + [...folders, 'f'].join('/'));
     const seen = new Set();
     await fc.assert(
-      fc.asyncProperty(paths, async (path) => {
+      fc.property(paths, async (path) => {
         const full = path.startsWith('/') ? path : `${root}/work/${path}`;
         const truth = existsSync(full) ? readFileSync(full, 'utf8') : 'missing';
         seen.add(truth);

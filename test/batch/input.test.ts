@@ -43,7 +43,7 @@ test.each([
 test('any cells come back as they were, wherever the chunks split', async () => {
   const job = await startJob();
   const cell = fc.string({ unit: fc.constantFrom('a', ',', ';', '"', '\n', ' ', '\t', '😀', '\u2028') });
-  const pairs = fc.sample(fc.tuple(cell, cell), runs(300));
+  const pairs = await fc.sample(fc.tuple(cell, cell), runs(300));
   const rows = pairs.map(([note, text]) => ({ note: note + '.'.repeat(300), text: `é${text}` }));
   const csv = table(',', [['note', 'text'], ...rows.map(Object.values)]).replaceAll('\n', '\r\n');
   for (const bytes of [csv, toJsonl(rows), JSON.stringify(rows)].map((text) => Buffer.from(text))) {

@@ -221,7 +221,7 @@ test('a long reply is cut at the best place, and never inside a grapheme', async
     'क्षि',
   );
   await fc.assert(
-    fc.asyncProperty(fc.array(pieces, { maxLength: 60, size: 'max' }), async (chosen) => {
+    fc.property(fc.array(pieces, { maxLength: 60, size: 'max' }), async (chosen) => {
       const text = `x${chosen.join('')}`;
       const parts = await partsOf(text);
       expect(parts.filter((part) => part.length > 24 || !part.trim())).toEqual([]);

@@ -16,9 +16,9 @@ test('a template gives its text and its cells as they are, whatever they look li
     oneOf('{{a}}', '{{ A }}', '{{\ta}}').map((text) => [text, (row) => row.a]),
     oneOf('{{b c}}', '{{ B  c\n}}').map((text) => [text, (row) => row['b c']]),
   );
-  const parts = [['x', () => 'x'], ...samples(60, part)];
+  const parts = [['x', () => 'x'], ...(await samples(60, part))];
   const cell = madeOf(['{{a}}', '{{b c}}', '\\', '$1', '$&', awkwardText], 3);
-  const rows = samples(20, fc.record({ a: cell, 'b c': cell }));
+  const rows = await samples(20, fc.record({ a: cell, 'b c': cell }));
   await job.run(rows, { prompt: parts.map(([text]) => text).join('') });
   expect(job.results().map(({ reply }) => reply)).toEqual(
     rows.map((row) => `re: ${parts.map(([, fill]) => fill(row)).join('')}`),
@@ -38,15 +38,16 @@ test.each([
     fc.constant('1234567890123456789'),
   );
   const rows = JSON.parse(
-    JSON.stringify(samples(150, fc.record({ text: fc.constant('x'), a: value, b: fc.record({ c: value }) }))),
+    JSON.stringify(await samples(150, fc.record({ text: fc.constant('x'), a: value, b: fc.record({ c: value }) }))),
   );
-  await job.run(streamOf(write(rows), samples(1, pieceSizes(200))[0]));
+  const [sizes] = await samples(1, pieceSizes(200));
+  await job.run(streamOf(write(rows), sizes));
   expect(job.results().map(({ input }) => input)).toEqual(rows);
 });
 
 test('no cell of a CSV result is a formula, and each keeps its text', async () => {
   const job = await startJob();
-  const cells = samples(150, madeOf([...'=+-@\t\r\n ,;"＝1.x'], 4));
+  const cells = await samples(150, madeOf([...'=+-@\t\r\n ,;"＝1.x'], 4));
   await job.run(
     cells.map((cell) => ({ text: 'x', cell })),
     { out: job.path('out.csv') },

@@ -14,7 +14,7 @@ test('each threshold is judged as arithmetic would judge the figure in the repor
     ),
     fc.tuple(oneOf('ok', 'failed', 'latencyMs.p99', 'ttftMs.min', 'achievedRate'), between(0, 50)),
   );
-  const cases = samples(200, fc.tuple(bounds, oneOf(...Object.keys(HOLDS)), madeOf([' ', '\t'], 2)));
+  const cases = await samples(200, fc.tuple(bounds, oneOf(...Object.keys(HOLDS)), madeOf([' ', '\t'], 2)));
   const thresholds = cases.map(([[figure, limit], sign, gap]) => ['', figure, sign, limit, ''].join(gap));
   const report = await run({ concurrency: 1, requests: 4, thresholds });
   const verdicts = cases.map(([[figure, limit], sign]) => {

@@ -21,7 +21,7 @@ test('a reply arrives as it was written, in any pieces and after any lines that 
 });
 
 test('tools of any names get distinct names that a model accepts, each of which calls its own', async () => {
-  const drawn = samples(40, madeOf([...'aA._-/ é', '__', 'x'.repeat(30), anyCharacter], 4, 1));
+  const drawn = await samples(40, madeOf([...'aA._-/ é', '__', 'x'.repeat(30), anyCharacter], 4, 1));
   const names = [...new Set(drawn)].slice(0, 300);
   const { agent } = await startWith(stdioFixture({}, { tools: names.map((name) => listed(name)) }).server);
   const offered = await toolsOf(agent);

@@ -38,7 +38,7 @@ test("a skill's description is read as it was meant, in any style of YAML or as 
   );
   // These open a block or a comment.
   const IS_YAML = /^ *([|>]|#.*\n)/;
-  const cases = samples(
+  const cases = await samples(
     150,
     fc.oneof(
       asYaml,
@@ -56,8 +56,10 @@ test("a skill's description is read as it was meant, in any style of YAML or as 
 
 test('a reply reaches the terminal with its controls shown as escapes, and all else as it is', async () => {
   const CONTROLS = ['\x1b[2J', '\x1b]52;c;eA==\x07', '\x9b', '\x08', '\x7f', '\0', '\u202e', '\u2066', '\r'];
-  const text = `${samples(300, madeOf([...CONTROLS, ...'\n\tab', anyCharacter])).join('')}\n`;
-  const chunks = cut([...text], samples(1, pieceSizes(9))[0]).map((characters) => characters.join(''));
+  const parts = await samples(300, madeOf([...CONTROLS, ...'\n\tab', anyCharacter]));
+  const text = `${parts.join('')}\n`;
+  const [sizes] = await samples(1, pieceSizes(9));
+  const chunks = cut([...text], sizes).map((characters) => characters.join(''));
   await using mock = await startMock({ script: [{ text: chunks }] });
   const { stdout } = await runNode(['dist/cli.js', 'run', 'hi', '--base-url', mock.baseUrl, '--model', 'm']);
   expect(stdout).not.toMatch(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/u);

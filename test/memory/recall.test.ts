@@ -95,7 +95,7 @@ describe.each(WORKSPACES)('on %s', (_name, makeWorkspace) => {
     const noise = fc.string({
       unit: fc.oneof(fc.constantFrom(...'"*()^:- \0\ud800'), fc.string({ unit: 'binary', maxLength: 1 })),
     });
-    const check = fc.asyncProperty(noise, noise, async (before, after) => {
+    const check = fc.property(noise, noise, async (before, after) => {
       const agent = `agent-${agents++}`;
       const text = `${before} word ${after}`;
       const [kept] = await keep(agent, [text]);

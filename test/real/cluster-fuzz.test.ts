@@ -17,7 +17,7 @@ test('a damaged job is answered or refused, never widens its agent, and stops no
 
   const outcomes = [send()];
   const [first] = await until(async () => (await keys('turn:*')).length > 0 && keys('turn:*'));
-  const jobs = samples(150, damaged(JSON.parse(await redis.hget(first, 'job'))));
+  const jobs = await samples(150, damaged(JSON.parse(await redis.hget(first, 'job'))));
   outcomes.push(...jobs.slice(1).map(send));
   await until(async () => (await keys('turn:*')).length === jobs.length);
   for (const [at, key] of (await keys('turn:*')).entries()) {

@@ -35,7 +35,7 @@ describe('text', () => {
   test('any string comes back exactly, as a key or a value, lone surrogates included', async () => {
     const store = await postgres.open();
     const unit = fc.constantFrom('\ud800', '\udc00', '\ufffd', '\ufeff', '\0', '\xff', 'a', '\\');
-    const texts = [...new Set(fc.sample(fc.string({ unit, maxLength: 4 }), { seed: 8, numRuns: 300 }))];
+    const texts = [...new Set(await fc.sample(fc.string({ unit, maxLength: 4 }), { seed: 8, numRuns: 300 }))];
     await Promise.all(
       texts.flatMap((text) => [store.putRecord('', 'c', text, text), store.append('ann', text, 0, [text])]),
     );
@@ -57,7 +57,7 @@ describe('text', () => {
 
   test('a key that an index cannot hold is refused', async () => {
     const store = await postgres.open();
-    const key = fc.sample(fc.base64String({ minLength: 2600, maxLength: 2600 }), { seed: 1, numRuns: 1 })[0];
+    const [key] = await fc.sample(fc.base64String({ minLength: 2600, maxLength: 2600 }), { seed: 1, numRuns: 1 });
     await store.putRecord('', '', key, 'fits');
     await expect(store.putRecord('', 'c', key, 'x')).rejects.toMatchObject({ code: 'TOO_LARGE' });
   });

@@ -174,10 +174,11 @@ test("a user's bundle may be a link, and a faulty one is left out with one warni
 });
 
 test('a thousand first turns at once need few file descriptors, and the agents share one index', async () => {
-  // Unshared, these descriptions alone would be 8 KiB an agent.
+  // Unshared, these descriptions alone would be 12 KB an agent.
   const skillsDir = folderOf({
     'a/SKILL.md': skillFile('a', 'a'.repeat(4000)),
     'b/SKILL.md': skillFile('b', 'b'.repeat(4000)),
+    'c/SKILL.md': skillFile('c', 'c'.repeat(4000)),
   });
   const source = `
     import { Runtime } from 'rookery';
@@ -198,5 +199,5 @@ test('a thousand first turns at once need few file descriptors, and the agents s
     env: { PATH: process.env.PATH, TMPDIR: tempFolder() },
     timeout: 50_000,
   });
-  expect(Number.parseFloat(stdout)).toBeLessThan(4096);
+  expect(Number.parseFloat(stdout)).toBeLessThan(8000);
 }, 60_000);

@@ -82,7 +82,8 @@ test('no description can leave its line of the prompt', async () => {
     '---',
     'a',
   );
-  const descriptions = fc.sample(fc.string({ unit: piece }), { ...runs(100), numRuns: 100 }).map((text) => `x${text}`);
+  const drawn = await fc.sample(fc.string({ unit: piece }), { ...runs(100), numRuns: 100 });
+  const descriptions = drawn.map((text) => `x${text}`);
   const files = descriptions.map((text, n) => [`s${100 + n}/SKILL.md`, skillFile(`s${100 + n}`, JSON.stringify(text))]);
   const { agent } = await startAgent({ skillsDir: folderOf(Object.fromEntries(files)) });
 

@@ -60,7 +60,7 @@ describe('order', () => {
     });
     let round = 0;
     await fc.assert(
-      fc.asyncProperty(fc.array(mail, { maxLength: 30, size: 'max' }), async (plan) => {
+      fc.property(fc.array(mail, { maxLength: 30, size: 'max' }), async (plan) => {
         round++;
         const agents = [1, 2, Infinity].map((concurrency, n) => runtime.agent({ id: `r${round}-${n}`, concurrency }));
         const running = new Map();

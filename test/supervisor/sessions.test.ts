@@ -102,7 +102,7 @@ describe('sessions', () => {
     );
     let round = 0;
     await fc.assert(
-      fc.asyncProperty(fc.array(message), async (messages) => {
+      fc.property(fc.array(message), async (messages) => {
         const session = `s${round++}`;
         await agent.sessions.append(session, messages);
         await agent.run('go on', { session });

@@ -7,7 +7,7 @@ const scale = Number(process.env.FUZZ_SCALE ?? 1);
 export const runs = (count) => ({ seed, numRuns: Math.ceil(count * scale) });
 
 /** Checks a property, given as its arbitraries and then its predicate. */
-export const forAll = (count, ...parts) => fc.assert(fc.asyncProperty(...parts), runs(count));
+export const forAll = (count, ...parts) => fc.assert(fc.property(...parts), runs(count));
 
 /** For a subject that is slow to start, and can take all its cases at once. */
 export const samples = (count, arbitrary) => fc.sample(arbitrary, runs(count));

@@ -61,7 +61,7 @@ describe('on supervised access', () => {
     const { asks, folder } = supervised();
     const step = fc.oneof({ arbitrary: fc.constantFrom(...READS), weight: 3 }, fc.constantFrom(...WRITES));
     const links = fc.array(fc.tuple(step, fc.constantFrom('; ', ' && ', '||', ' | ', '\n')), { maxLength: 4 });
-    const property = fc.asyncProperty(links, step, async (before, last) => {
+    const property = fc.property(links, step, async (before, last) => {
       const steps = [...before.flat(), last];
       expect(await asks(steps.join(''))).toBe(steps.some((each) => WRITES.includes(each)));
     });
@@ -75,7 +75,7 @@ describe('on supervised access', () => {
     const hidden = fc.constantFrom('; touch made;', '$(touch made)', '`touch made`', ' >made ', ' -o made ');
     const signs = fc.array(sign, { maxLength: 2 }).map((each) => each.join(''));
     const parts = fc.tuple(fc.constantFrom('echo ', 'sort a.txt '), signs, hidden, signs);
-    const property = fc.asyncProperty(parts, async ([start, before, middle, after]) => {
+    const property = fc.property(parts, async ([start, before, middle, after]) => {
       await sh(`${start}${before}${middle}${before}${after}`);
       expect(readdirSync(folder)).toEqual(['a.txt']);
     });

@@ -168,7 +168,7 @@ describe('a retry', () => {
     const { runtime } = await startFleet({ script: () => replies.shift() });
     const agent = runtime.agent({ id: 'a' });
     const words = fc.array(fc.constantFrom('a', 'b'), { minLength: 1, maxLength: 3 });
-    const cases = fc.sample(fc.tuple(words, words, fc.constantFrom('fail', 'hold')), { seed: 6, numRuns: 8 });
+    const cases = await fc.sample(fc.tuple(words, words, fc.constantFrom('fail', 'hold')), { seed: 6, numRuns: 8 });
     for (const [first, second, onRetry] of cases) {
       replies = [broken(first), { text: second }];
       const chat = chatWith({ fetch: async () => agent.turn('hi').toResponse({ format: 'ai-sdk', onRetry }) });
