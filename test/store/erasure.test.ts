@@ -1,10 +1,13 @@
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { Workspace } from 'rookery';
 import { expect, test, vi } from 'vitest';
 import { tempFolder } from '../support/process.js';
 import { open } from './open.js';
+
+/** Where a database's header has the version of SQLite that last wrote it. */
+const LAST_WRITER_AT = 96;
 
 const AGENTS = Array.from({ length: 20 }, (_, index) => `agent-${index}`);
 const secretOf = (agent) => `secret-of-${agent}.`;
@@ -66,12 +69,12 @@ test('a purge clears the log of a session that was deleted just before', async (
   expect(agentsWithTextIn(dir)).toEqual([]);
 });
 
-test('a store of format 1 is upgraded with all that it holds, and without what it had left behind', async () => {
+test('a store that an older SQLite wrote opens with all that it holds, and without what was left behind', async () => {
   const dir = tempFolder();
   const entries = mixed(4000);
   const odd = ['', 'a\0b', 'ÿ 猫 🐦'];
   const db = new Database(join(dir, 'rookery.db')).exec(`
-    PRAGMA application_id = 0x526f6f6b; PRAGMA user_version = 1; PRAGMA journal_mode = WAL;
+    PRAGMA application_id = 0x526f6f6b; PRAGMA user_version = 1; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF;
     CREATE TABLE sessions (agent TEXT NOT NULL, id TEXT NOT NULL, key INTEGER NOT NULL, length INTEGER NOT NULL,
       created_at INTEGER NOT NULL, updated_at INTEGER NOT NULL, PRIMARY KEY (agent, id)) STRICT, WITHOUT ROWID;
     CREATE INDEX sessions_by_age ON sessions (updated_at);
@@ -98,9 +101,12 @@ test('a store of format 1 is upgraded with all that it holds, and without what i
   db.exec('COMMIT; PRAGMA wal_checkpoint(TRUNCATE)');
   expect(agentsWithTextIn(dir).length).toBeGreaterThan(kept.length);
   db.close();
+  const bytes = readFileSync(db.name);
+  bytes.writeInt32BE(3_053_000, LAST_WRITER_AT);
+  writeFileSync(db.name, bytes);
 
   const { store } = await open(Workspace.dir(dir));
-  expect(readFileSync(join(dir, 'rookery.db')).readInt32BE(60)).toBe(2);
+  expect(readFileSync(db.name).readInt32BE(LAST_WRITER_AT)).toBeGreaterThanOrEqual(3_055_000);
   expect(agentsWithTextIn(dir)).toEqual(kept);
   await store.purge(kept[0]);
   expect(agentsWithTextIn(dir)).toEqual([kept[1]]);

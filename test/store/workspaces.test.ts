@@ -103,17 +103,17 @@ describe('a file that this version cannot read is refused and left as it was', (
   const edit = (sql) => (file) => new Database(file).exec(sql).close();
 
   test.each([
-    ['newer', edit('PRAGMA user_version = 3'), /format version 3.*Upgrade/],
+    ['newer', edit('PRAGMA user_version = 2'), /format version 2.*Upgrade/],
     [
       'newer, with a log left by a crash',
       (file) => {
         const live = join(tempFolder(), 'live.db');
         copyFileSync(file, live);
-        const db = new Database(live).exec('PRAGMA user_version = 3; PRAGMA wal_checkpoint; CREATE TABLE more (x)');
+        const db = new Database(live).exec('PRAGMA user_version = 2; PRAGMA wal_checkpoint; CREATE TABLE more (x)');
         for (const suffix of ['', '-wal']) copyFileSync(live + suffix, file + suffix);
         db.close();
       },
-      /format version 3/,
+      /format version 2/,
     ],
     ["another program's", edit('PRAGMA application_id = 7'), /not a Rookery store/],
     ['not a database', (file) => writeFileSync(file, 'my notes'), /not a Rookery store/],

@@ -5,7 +5,6 @@ import type { Database } from 'better-sqlite3';
 import type { Page } from '../../protocol/store.js';
 import { openDatabase } from '../../store/sqlite/format.js';
 import { GroupCommit } from '../../store/sqlite/group-commit.js';
-import { Slots } from '../../store/sqlite/slots.js';
 import type { StoredMemory } from '../engine.js';
 import { Ranking } from '../search/ranking.js';
 import { queryTermsOf } from '../search/terms.js';
@@ -23,22 +22,20 @@ interface Row {
   id: string;
   author: string | null;
   createdAt: number;
-  textSlot: number;
+  text: string;
 }
 
 function prepare(db: Database) {
   const rows = <Result>(sql: string) => db.prepare<unknown[], Result>(sql);
-  const memories = `SELECT m.key, n.key AS namespaceKey, name AS namespace, id, author, created_at AS createdAt,
-    text_slot AS textSlot FROM memories m JOIN namespaces n ON n.key = m.namespace`;
+  const memories = `SELECT m.key, n.key AS namespaceKey, name AS namespace, id, author, created_at AS createdAt, text
+    FROM memories m JOIN namespaces n ON n.key = m.namespace`;
   return {
-    namespace: rows<Omit<Namespace, 'salt'> & { saltSlot: number }>(
-      'SELECT key, salt_slot AS saltSlot, last_seq AS lastSeq FROM namespaces WHERE name = ?',
-    ),
+    namespace: rows<Namespace>('SELECT key, salt, last_seq AS lastSeq FROM namespaces WHERE name = ?'),
     addNamespace: db.prepare('INSERT INTO namespaces VALUES (NULL, ?, ?, 1)'),
     growNamespace: db.prepare('UPDATE namespaces SET last_seq = last_seq + 1 WHERE name = ?'),
-    dropIfEmpty: rows<{ saltSlot: number }>(
+    dropIfEmpty: db.prepare(
       `DELETE FROM namespaces WHERE key = @namespaceKey
-       AND NOT EXISTS (SELECT 1 FROM memories WHERE namespace = @namespaceKey) RETURNING salt_slot AS saltSlot`,
+       AND NOT EXISTS (SELECT 1 FROM memories WHERE namespace = @namespaceKey)`,
     ),
     add: db.prepare('INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?)'),
     delete: db.prepare('DELETE FROM memories WHERE key = ?'),
@@ -49,12 +46,15 @@ function prepare(db: Database) {
   };
 }
 
+function memoryOf({ namespace, id, text, author, createdAt }: Row): StoredMemory {
+  return { namespace, id, text, createdAt, ...(author !== null && { author }) };
+}
+
 /** Blocks on the disk, so it belongs on the memory thread. Every method may be run a second time. */
 export class MemoryDatabase {
   readonly #db: Database;
   readonly #sql: ReturnType<typeof prepare>;
   readonly #postings: Postings;
-  readonly #slots: Slots;
   readonly #commits: GroupCommit;
 
   constructor(file: string) {
@@ -64,7 +64,6 @@ export class MemoryDatabase {
     this.#db.pragma('temp_store = MEMORY');
     this.#sql = prepare(this.#db);
     this.#postings = new Postings(this.#db);
-    this.#slots = new Slots(this.#db);
     this.#commits = new GroupCommit(this.#db);
   }
 
@@ -72,13 +71,12 @@ export class MemoryDatabase {
     const { namespace: name, id, text, author, createdAt } = memory;
     return this.#commits.write(() => {
       const kept = this.#sql.byId.get(name, id);
-      if (kept) return this.#read(kept);
+      if (kept) return memoryOf(kept);
       if (this.#sql.growNamespace.run(name).changes === 0) {
-        this.#sql.addNamespace.run(name, this.#slots.put(randomBytes(12).toString('hex')));
+        this.#sql.addNamespace.run(name, randomBytes(12).toString('hex'));
       }
-      const namespace = this.#namespace(name) as Namespace;
-      const slot = this.#slots.put(text);
-      const { lastInsertRowid } = this.#sql.add.run(namespace.key, namespace.lastSeq, id, author, createdAt, slot);
+      const namespace = this.#sql.namespace.get(name) as Namespace;
+      const { lastInsertRowid } = this.#sql.add.run(namespace.key, namespace.lastSeq, id, author, createdAt, text);
       this.#postings.add(namespace, Number(lastInsertRowid), text);
       return memory;
     });
@@ -88,15 +86,15 @@ export class MemoryDatabase {
     const terms = queryTermsOf(query);
     const ranking = new Ranking<number>(limit);
     for (const name of names) {
-      const namespace = this.#namespace(name);
+      const namespace = this.#sql.namespace.get(name);
       if (namespace) this.#postings.search(namespace, terms, ranking);
     }
-    const memories = ranking.shortlist().map((key) => this.#read(this.#sql.byKey.get(key) as Row));
+    const memories = ranking.shortlist().map((key) => memoryOf(this.#sql.byKey.get(key) as Row));
     return ranking.best(memories);
   }
 
   list(name: string, { after = '', limit }: Page): StoredMemory[] {
-    return this.#sql.page.all(name, after, limit).map((row) => this.#read(row));
+    return this.#sql.page.all(name, after, limit).map(memoryOf);
   }
 
   async forget(name: string, id: string): Promise<boolean> {
@@ -116,21 +114,12 @@ export class MemoryDatabase {
     this.#db.close();
   }
 
-  #namespace(name: string): Namespace | undefined {
-    const row = this.#sql.namespace.get(name);
-    return row && { key: row.key, lastSeq: row.lastSeq, salt: this.#slots.get(row.saltSlot) };
-  }
-
-  #read({ namespace, id, author, createdAt, textSlot }: Row): StoredMemory {
-    return { namespace, id, text: this.#slots.get(textSlot), createdAt, ...(author !== null && { author }) };
-  }
-
   #nextToPurge(author: string): Row[] {
     const rows = [];
     let length = 0;
     for (const row of this.#sql.byAuthor.iterate(author)) {
       rows.push(row);
-      length += this.#slots.get(row.textSlot).length;
+      length += row.text.length;
       if (length >= PURGE_STEP_LENGTH) break;
     }
     return rows;
@@ -138,11 +127,9 @@ export class MemoryDatabase {
 
   #delete(rows: Row[]): boolean {
     for (const { key } of rows) this.#postings.delete(key);
-    for (const { key, namespaceKey, textSlot } of rows) {
+    for (const { key, namespaceKey } of rows) {
       this.#sql.delete.run(key);
-      this.#slots.erase(textSlot);
-      const dropped = this.#sql.dropIfEmpty.get({ namespaceKey });
-      if (dropped) this.#slots.erase(dropped.saltSlot);
+      this.#sql.dropIfEmpty.run({ namespaceKey });
     }
     return rows.length > 0;
   }

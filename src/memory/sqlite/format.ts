@@ -1,5 +1,4 @@
 import type { Format } from '../../store/sqlite/format.js';
-import { SLOTS_SCHEMA } from '../../store/sqlite/slots.js';
 
 export const MEMORY_FILE = 'memory.db';
 
@@ -12,11 +11,10 @@ export const MEMORY_FORMAT: Format = {
   applicationId: 0x526d656d,
   version: 1,
   schema: `
-    ${SLOTS_SCHEMA}
     CREATE TABLE namespaces (
       key INTEGER PRIMARY KEY,
       name TEXT NOT NULL UNIQUE,
-      salt_slot INTEGER NOT NULL,
+      salt TEXT NOT NULL,
       last_seq INTEGER NOT NULL
     ) STRICT;
     CREATE TABLE memories (
@@ -26,7 +24,7 @@ export const MEMORY_FORMAT: Format = {
       id TEXT NOT NULL,
       author TEXT,
       created_at INTEGER NOT NULL,
-      text_slot INTEGER NOT NULL,
+      text TEXT NOT NULL,
       UNIQUE (namespace, id)
     ) STRICT;
     CREATE INDEX memories_by_author ON memories (author) WHERE author IS NOT NULL;

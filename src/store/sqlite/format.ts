@@ -1,6 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import Database from 'better-sqlite3';
-import { SLOTS_SCHEMA } from './slots.js';
 
 export const DATABASE_FILE = 'rookery.db';
 
@@ -9,24 +8,10 @@ export interface Format {
   applicationId: number;
   version: number;
   schema: string;
-  /** For each older version that can be read, the SQL that brings it to this one. */
-  upgrades?: Readonly<Record<number, string>>;
 }
 
 /** A record's rowid is its session's key, then this many bits of sequence number: a transcript is one range of rows. */
 export const SEQ_BITS = 24;
-
-const RECORDS_SCHEMA = `
-  ${SLOTS_SCHEMA}
-  CREATE TABLE transcripts (position INTEGER PRIMARY KEY, size INTEGER NOT NULL, slot INTEGER NOT NULL) STRICT;
-  CREATE TABLE keyed_records (
-    owner TEXT NOT NULL,
-    collection TEXT NOT NULL,
-    key TEXT NOT NULL,
-    slot INTEGER NOT NULL,
-    PRIMARY KEY (owner, collection, key)
-  ) STRICT, WITHOUT ROWID;
-`;
 
 // A new session's record and its expiry entry go at the end of their trees. Only `sessions` is written at random.
 const SCHEMA = `
@@ -40,29 +25,24 @@ const SCHEMA = `
     PRIMARY KEY (agent, id)
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX sessions_by_age ON sessions (updated_at);
-  ${RECORDS_SCHEMA}
-`;
-
-/** Version 1 had each text in its row. Slots are numbered in the order that they are added, and a dropped page is zeroed. */
-const FROM_VERSION_1 = `
-  ALTER TABLE transcripts RENAME TO old_transcripts;
-  ALTER TABLE keyed_records RENAME TO old_keyed_records;
-  ${RECORDS_SCHEMA}
-  INSERT INTO slots (bytes) SELECT CAST(record || x'ff' AS BLOB) FROM old_transcripts ORDER BY position;
-  INSERT INTO transcripts SELECT position, size, row_number() OVER (ORDER BY position) FROM old_transcripts;
-  INSERT INTO slots (bytes) SELECT CAST(value || x'ff' AS BLOB) FROM old_keyed_records ORDER BY rowid;
-  INSERT INTO keyed_records
-    SELECT owner, collection, key, (SELECT count(*) FROM transcripts) + row_number() OVER (ORDER BY rowid)
-    FROM old_keyed_records;
-  DROP TABLE old_transcripts;
-  DROP TABLE old_keyed_records;
+  CREATE TABLE transcripts (position INTEGER PRIMARY KEY, size INTEGER NOT NULL, record TEXT NOT NULL) STRICT;
+  CREATE TABLE keyed_records (
+    owner TEXT NOT NULL,
+    collection TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    UNIQUE (owner, collection, key)
+  ) STRICT;
 `;
 
 /** The id is "Rook" in ASCII. */
-const STORE_FORMAT: Format = { applicationId: 0x526f6f6b, version: 2, schema: SCHEMA, upgrades: { 1: FROM_VERSION_1 } };
+const STORE_FORMAT: Format = { applicationId: 0x526f6f6b, version: 1, schema: SCHEMA };
+
+/** Before 3.55, SQLite left copies of the rows that it moved between pages, which `secure_delete` never clears. */
+const FIRST_CLEAN_SQLITE = 3_055_000;
 
 function checkVersion(version: number, format: Format): void {
-  if (version === format.version || format.upgrades?.[version]) return;
+  if (version === format.version) return;
   throw new Error(
     `it has format version ${version}, and this Rookery reads version ${format.version}. ` +
       'Upgrade Rookery, or use another folder.',
@@ -71,13 +51,13 @@ function checkVersion(version: number, format: Format): void {
 
 /**
  * Creates the file, private, if it is missing. Otherwise reads its header without SQLite, which would replay a
- * leftover journal into a file that is not ours to change.
+ * leftover journal into a file that is not ours to change. Returns the version of SQLite that last wrote it.
  */
-function checkHeader(file: string, format: Format): void {
+function checkHeader(file: string, format: Format): number | undefined {
   const header = Buffer.alloc(100);
   const descriptor = openSync(file, 'a+', 0o600);
   try {
-    if (readSync(descriptor, header, 0, header.length, 0) === 0) return;
+    if (readSync(descriptor, header, 0, header.length, 0) === 0) return undefined;
   } finally {
     closeSync(descriptor);
   }
@@ -85,11 +65,12 @@ function checkHeader(file: string, format: Format): void {
     throw new Error('it is damaged, or is not a Rookery store. Restore it from a backup, or use another folder.');
   }
   checkVersion(header.readInt32BE(60), format);
+  return header.readInt32BE(96);
 }
 
-/** Opens, creates or upgrades the database. The caller holds its folder's lock. */
+/** Opens or creates the database. The caller holds its folder's lock. */
 export function openDatabase(file: string, durable: boolean, format = STORE_FORMAT): Database.Database {
-  checkHeader(file, format);
+  const lastWriter = checkHeader(file, format) ?? FIRST_CLEAN_SQLITE;
   const db = new Database(file, { timeout: 0 });
   try {
     // Exclusive mode keeps the log's index on the heap, and takes no file lock for each transaction.
@@ -103,10 +84,10 @@ export function openDatabase(file: string, durable: boolean, format = STORE_FORM
     // The schema goes in before the log is turned on, so that the file's own header always names the format.
     const version = db.pragma('user_version', { simple: true }) as number;
     const stamp = `PRAGMA application_id = ${format.applicationId}; PRAGMA user_version = ${format.version};`;
-    if (version !== 0) checkVersion(version, format);
-    const change = version === 0 ? format.schema : format.upgrades?.[version];
-    if (change) db.exec(`BEGIN; ${change} ${stamp} COMMIT; PRAGMA wal_checkpoint(TRUNCATE)`);
+    if (version === 0) db.exec(`BEGIN; ${format.schema} ${stamp} COMMIT`);
+    else checkVersion(version, format);
     db.exec(`PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = ${16 * 2 ** 20}`);
+    if (lastWriter < FIRST_CLEAN_SQLITE) db.exec('VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
     return db;
   } catch (thrown) {
     db.close();

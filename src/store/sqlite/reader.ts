@@ -7,7 +7,6 @@ import { readOwner, stateOf, workspaceLocked } from '../owner.js';
 import { openFailure } from '../thread.js';
 import { DATABASE_FILE, openDatabase, SEQ_BITS } from './format.js';
 import { type Lock, tryLock } from './lock.js';
-import { Slots } from './slots.js';
 
 const SLICE_SIZE = 2 ** 20;
 
@@ -30,8 +29,7 @@ export interface StoredRecord {
 export class FolderReader implements Disposable {
   readonly #lock: Lock;
   readonly #db: Database;
-  readonly #tail: Statement<[object], number>;
-  readonly #slots: Slots;
+  readonly #tail: Statement<[object], string>;
 
   constructor(dir: string) {
     const file = join(dir, DATABASE_FILE);
@@ -49,10 +47,9 @@ export class FolderReader implements Disposable {
       throw openFailure(thrown, dir);
     }
     this.#lock = lock;
-    this.#slots = new Slots(this.#db);
     this.#tail = this.#db
-      .prepare<object, number>(
-        `SELECT slot FROM transcripts
+      .prepare<object, string>(
+        `SELECT record FROM transcripts
          WHERE position >= (@key << ${SEQ_BITS} | @from) AND position < (@key + 1) << ${SEQ_BITS} ORDER BY position`,
       )
       .pluck();
@@ -68,8 +65,7 @@ export class FolderReader implements Disposable {
   slice({ key, id }: StoredSession, from: number): string[] {
     const records = [];
     let size = 0;
-    for (const slot of this.#tail.iterate({ key, from })) {
-      const record = this.#slots.get(slot);
+    for (const record of this.#tail.iterate({ key, from })) {
       records.push(record);
       size += record.length;
       if (size >= SLICE_SIZE) break;
@@ -78,9 +74,8 @@ export class FolderReader implements Disposable {
     throw new RookeryError('STORE_FAILED', `Session '${id}' lacks some of its records. Restore it from a backup.`);
   }
 
-  *keyedRecords(): Iterable<StoredRecord> {
-    const rows = this.#db.prepare<[], Omit<StoredRecord, 'value'> & { slot: number }>('SELECT * FROM keyed_records');
-    for (const { slot, ...place } of rows.iterate()) yield { ...place, value: this.#slots.get(slot) };
+  keyedRecords(): Iterable<StoredRecord> {
+    return this.#db.prepare<[], StoredRecord>('SELECT owner, collection, key, value FROM keyed_records').iterate();
   }
 
   [Symbol.dispose](): void {

@@ -4,7 +4,6 @@ import type { Page, SessionInfo, Store, TranscriptSlice } from '../../protocol/s
 import { checkHistorySize, sliceStart } from '../calls.js';
 import { SEQ_BITS } from './format.js';
 import { GroupCommit } from './group-commit.js';
-import { Slots } from './slots.js';
 
 const MAX_RECORDS = 2 ** SEQ_BITS;
 
@@ -28,7 +27,7 @@ function prepare(db: Database) {
     lastKey: column<number | null>(`SELECT max(position) >> ${SEQ_BITS} FROM transcripts`),
     addRecord: db.prepare(`INSERT INTO transcripts VALUES (? << ${SEQ_BITS} | ?, ?, ?)`),
     tailSize: column<number>(`SELECT total(size) FROM ${tail}`),
-    tail: column<number>(`SELECT slot FROM ${tail} ORDER BY position`),
+    tail: column<string>(`SELECT record FROM ${tail} ORDER BY position`),
     deleteTail: db.prepare(`DELETE FROM ${tail}`),
 
     addSession: db.prepare('INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?)'),
@@ -44,15 +43,17 @@ function prepare(db: Database) {
        WHERE agent = ? AND id >= ? ORDER BY id LIMIT ?`,
     ),
 
-    keyedSlot: column<number>(`SELECT slot FROM ${keyed} AND key = ?`),
+    getKeyed: column<string>(`SELECT value FROM ${keyed} AND key = ?`),
     putKeyed: db.prepare(
-      'INSERT INTO keyed_records VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET slot = excluded.slot',
+      'INSERT INTO keyed_records VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
     ),
     deleteKeyed: db.prepare(`DELETE FROM ${keyed} AND key = ?`),
-    keyedOf: rows<{ collection: string; key: string }>(
-      `SELECT collection, key FROM keyed_records WHERE owner = ? LIMIT ${PURGE_STEP}`,
+    purgeKeyed: db.prepare(
+      `DELETE FROM keyed_records WHERE rowid IN (SELECT rowid FROM keyed_records WHERE owner = ? LIMIT ${PURGE_STEP})`,
     ),
-    listKeyed: rows<{ key: string; slot: number }>(`SELECT key, slot FROM ${keyed} AND key >= ? ORDER BY key LIMIT ?`),
+    listKeyed: rows<{ key: string; value: string }>(
+      `SELECT key, value FROM ${keyed} AND key >= ? ORDER BY key LIMIT ?`,
+    ),
   };
 }
 
@@ -64,13 +65,11 @@ function firstKey({ after }: Page): string {
 /** Blocks on the disk, so it belongs on the store thread. */
 export class SqliteStore implements Store {
   readonly #sql: ReturnType<typeof prepare>;
-  readonly #slots: Slots;
   readonly #commits: GroupCommit;
   #lastKey: number;
 
   constructor(db: Database) {
     this.#sql = prepare(db);
-    this.#slots = new Slots(db);
     this.#commits = new GroupCommit(db);
     this.#lastKey = this.#sql.lastKey.get() ?? 0;
   }
@@ -81,7 +80,7 @@ export class SqliteStore implements Store {
       const key = this.#reserve(agent, session, expectedSeq, expectedSeq + records.length);
       if (key === undefined) return false;
       let seq = expectedSeq;
-      for (const record of records) this.#sql.addRecord.run(key, seq++, record.length, this.#slots.put(record));
+      for (const record of records) this.#sql.addRecord.run(key, seq++, record.length, record);
       return true;
     });
   }
@@ -92,7 +91,7 @@ export class SqliteStore implements Store {
     const tail = { key, from: start, to: Math.min(start + limit, length) };
     if (tail.from === length) return { from: length, records: [] };
     checkHistorySize(this.#sql.tailSize.get(tail) ?? 0);
-    return { from: tail.from, records: this.#sql.tail.all(tail).map((slot) => this.#slots.get(slot)) };
+    return { from: tail.from, records: this.#sql.tail.all(tail) };
   }
 
   async listSessions(agent: string, page: Page): Promise<SessionInfo[]> {
@@ -112,36 +111,30 @@ export class SqliteStore implements Store {
   }
 
   async purge(agent: string): Promise<void> {
-    const step = (): number => {
-      const keyed = this.#sql.keyedOf.all(agent);
-      for (const { collection, key } of keyed) this.#deleteKeyed(agent, collection, key);
-      return keyed.length + this.#deleteSessions(this.#sql.sessionsOf.all(agent));
-    };
+    const step = () => this.#deleteSessions(this.#sql.sessionsOf.all(agent)) + this.#sql.purgeKeyed.run(agent).changes;
     while ((await this.#commits.write(step)) >= PURGE_STEP);
     // Even if nothing was left to delete, the log may hold what was deleted or replaced before.
     await this.#commits.emptyLogSoon();
   }
 
   async getRecord(owner: string, collection: string, key: string): Promise<string | undefined> {
-    const slot = this.#sql.keyedSlot.get(owner, collection, key);
-    return slot === undefined ? undefined : this.#slots.get(slot);
+    return this.#sql.getKeyed.get(owner, collection, key);
   }
 
-  putRecord(owner: string, collection: string, key: string, value: string): Promise<void> {
-    return this.#commits.write(() => {
-      const replaced = this.#sql.keyedSlot.get(owner, collection, key);
-      if (replaced !== undefined) this.#slots.erase(replaced);
-      this.#sql.putKeyed.run(owner, collection, key, this.#slots.put(value));
-    });
+  async putRecord(owner: string, collection: string, key: string, value: string): Promise<void> {
+    await this.#commits.write(() => this.#sql.putKeyed.run(owner, collection, key, value));
   }
 
   deleteRecord(owner: string, collection: string, key: string): Promise<boolean> {
-    return this.#commits.write(() => this.#deleteKeyed(owner, collection, key));
+    return this.#commits.write(() => {
+      const wasKept = this.#sql.deleteKeyed.run(owner, collection, key).changes > 0;
+      if (wasKept) this.#commits.emptyLogLater();
+      return wasKept;
+    });
   }
 
   async listRecords(owner: string, collection: string, page: Page): Promise<{ key: string; value: string }[]> {
-    const rows = this.#sql.listKeyed.all(owner, collection, firstKey(page), page.limit);
-    return rows.map(({ key, slot }) => ({ key, value: this.#slots.get(slot) }));
+    return this.#sql.listKeyed.all(owner, collection, firstKey(page), page.limit);
   }
 
   /** Sets a session's length, if it is `expected` now, and returns its key. */
@@ -163,21 +156,10 @@ export class SqliteStore implements Store {
 
   #deleteSessions(sessions: SessionRow[]): number {
     for (const { agent, id, key } of sessions) {
-      const whole = { key, from: 0, to: MAX_RECORDS };
-      for (const slot of this.#sql.tail.all(whole)) this.#slots.erase(slot);
-      this.#sql.deleteTail.run(whole);
+      this.#sql.deleteTail.run({ key, from: 0, to: MAX_RECORDS });
       this.#sql.deleteSession.run(agent, id);
       this.#commits.emptyLogLater();
     }
     return sessions.length;
-  }
-
-  #deleteKeyed(owner: string, collection: string, key: string): boolean {
-    const slot = this.#sql.keyedSlot.get(owner, collection, key);
-    if (slot === undefined) return false;
-    this.#slots.erase(slot);
-    this.#sql.deleteKeyed.run(owner, collection, key);
-    this.#commits.emptyLogLater();
-    return true;
   }
 }

@@ -8,7 +8,7 @@ import { workerFile } from '../../protocol/worker-file.js';
 import { DEADLINE_MS, settlesInTime } from '../../store/calls.js';
 import type { StoreFolder, StoreThread } from '../../store/thread.js';
 
-/** Opening may upgrade the format, which takes minutes for a file of many gigabytes. */
+/** Opening may rebuild the file, which takes minutes for a file of many gigabytes. */
 const OPEN_DEADLINE_MS = 3_600_000;
 
 /** One store thread, from its start to its exit. No call hangs on it, and while idle it keeps no process alive. */
