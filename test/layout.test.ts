@@ -86,7 +86,7 @@ describe('importing rookery', () => {
   /** Text from each library's own code, which shows wherever the build has put it. */
   const MARKS = {
     'the model SDK': ['openai', 'X-Stainless-Lang'],
-    MCP: ['@modelcontextprotocol/sdk/client/index.js', 'MCP error '],
+    MCP: ['@modelcontextprotocol/client', 'notifications/roots/list_changed'],
     'the HTTP server': ['hono', 'Context is not finalized'],
     'the queue': ['bullmq', 'moveToActive'],
     spreadsheets: ['read-excel-file/node', 'sharedStrings'],

@@ -1,6 +1,7 @@
 import { Console } from 'node:console';
 import { once } from 'node:events';
-import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+import { PassThrough } from 'node:stream';
+import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { RookeryError } from '../protocol/errors.js';
 import { inMiB } from '../protocol/limits.js';
 import { type Exposure, mcpServerFor } from '../server/mcp/server.js';
@@ -16,14 +17,17 @@ export async function mcpCommand(options: FleetOptions & { operations: Exposure 
   await using fleet = await openFleet(options, { isTransient: true });
   const server = mcpServerFor(fleet.runtime, options.operations);
   const ended = Promise.race([once(process.stdin, 'end'), askedToStop(() => process.exit(1))]);
-  const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: MAX_MESSAGE_BYTES });
-  // The transport closes itself only when a message is too long, and then reads no more.
-  const overflowed = new Promise<never>((_, reject) => {
+  // At the end of its input the transport would close at once, and leave calls under way unanswered.
+  const input = process.stdin.pipe(new PassThrough(), { end: false });
+  const transport = new StdioServerTransport(input, process.stdout, { maxBufferSize: MAX_MESSAGE_BYTES });
+  // So it closes itself only when nobody reads its output, or when a message is too long.
+  const closed = new Promise<void>((resolve, reject) => {
     const limit = `A message from the client was over ${inMiB(MAX_MESSAGE_BYTES)}`;
+    process.stdout.once('error', () => resolve());
     transport.onclose = () => reject(new RookeryError('TOO_LARGE', `${limit}. Send less, or use 'rookery serve'.`));
   });
   await server.connect(transport);
-  await Promise.race([ended, overflowed]);
+  await Promise.race([ended, closed]);
   await fleet.runtime.close({ drainMs: 1000 });
   await server.close();
 }

@@ -1,4 +1,4 @@
-import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/sdk/types.js';
+import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/client';
 import { inMiB, LIMITS } from '../protocol/limits.js';
 
 /** A request failed on its way, so the server's own answer to it is not known. The message is a clause. */

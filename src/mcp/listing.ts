@@ -1,4 +1,4 @@
-import type { Result } from '@modelcontextprotocol/sdk/types.js';
+import type { Result } from '@modelcontextprotocol/client';
 import { inMiB, LIMITS } from '../protocol/limits.js';
 import { isObject } from '../protocol/options.js';
 import type { ListedTool } from './catalog.js';

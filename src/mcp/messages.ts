@@ -1,4 +1,4 @@
-import { type JSONRPCMessage, JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
+import { isSpecType, type JSONRPCMessage } from '@modelcontextprotocol/client';
 import { isObject } from '../protocol/options.js';
 import { parseJson } from '../provider/json.js';
 import { Fault, faultReply } from './faults.js';
@@ -7,8 +7,7 @@ import { Fault, faultReply } from './faults.js';
 export function messagesIn(text: string): JSONRPCMessage[] {
   return [parseJson(text)].flat().flatMap((value) => {
     if (!isObject(value) || value.jsonrpc !== '2.0') return [];
-    const { data } = JSONRPCMessageSchema.safeParse(value);
-    if (data) return data;
+    if (isSpecType.JSONRPCMessage(value)) return value;
     const isReply = Number.isSafeInteger(value.id) && !('method' in value);
     return isReply ? faultReply(value.id as number, new Fault('its reply was not valid JSON-RPC')) : [];
   });

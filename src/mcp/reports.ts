@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Result } from '@modelcontextprotocol/sdk/types.js';
+import type { Result } from '@modelcontextprotocol/client';
 import { messageOf, RookeryError } from '../protocol/errors.js';
 import { isObject } from '../protocol/options.js';
 import { clip } from '../protocol/text.js';

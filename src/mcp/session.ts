@@ -1,13 +1,11 @@
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import type { RequestOptions } from '@modelcontextprotocol/sdk/shared/protocol.js';
-import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import {
-  McpError,
+  Client,
+  ProtocolError,
+  type RequestOptions,
   type Result,
-  ResultSchema,
-  ToolListChangedNotificationSchema,
-} from '@modelcontextprotocol/sdk/types.js';
-import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/cfworker';
+  specTypeSchemas,
+  type Transport,
+} from '@modelcontextprotocol/client';
 import manifest from '../../package.json' with { type: 'json' };
 import { abortable, withDeadline } from '../protocol/waits.js';
 import type { ListedTool } from './catalog.js';
@@ -40,11 +38,7 @@ export class Session {
   readonly closed: Promise<void>;
   readonly #server: McpServer;
   readonly #transport: ServerTransport;
-  readonly #client = new Client(
-    { name: manifest.name, version: manifest.version },
-    // The default would build an Ajv instance for each session.
-    { jsonSchemaValidator: new CfWorkerJsonSchemaValidator() },
-  );
+  readonly #client = new Client({ name: manifest.name, version: manifest.version });
   #isRetired = false;
   #pending = 0;
   #listHoldsUntil = 0;
@@ -52,7 +46,7 @@ export class Session {
   constructor(server: McpServer, transport: ServerTransport) {
     this.#server = server;
     this.#transport = transport;
-    this.#client.setNotificationHandler(ToolListChangedNotificationSchema, () => this.#doubtList());
+    this.#client.setNotificationHandler('notifications/tools/list_changed', () => this.#doubtList());
     this.closed = new Promise((resolve) => {
       transport.onclose = resolve;
     });
@@ -95,7 +89,7 @@ export class Session {
       return await this.#promptly(outer, (signal) =>
         readListing(secrets, (params) =>
           this.#request(signal, (options) =>
-            this.#client.request({ method: 'tools/list', params }, ResultSchema, options),
+            this.#client.request({ method: 'tools/list', params }, specTypeSchemas.Result, options),
           ),
         ),
       );
@@ -109,7 +103,7 @@ export class Session {
   call(name: string, input: unknown, signal: AbortSignal): Promise<Result> {
     const params = { name, arguments: input as Record<string, unknown> };
     return this.#request(signal, (options) =>
-      this.#client.request({ method: 'tools/call', params }, ResultSchema, options),
+      this.#client.request({ method: 'tools/call', params }, specTypeSchemas.Result, options),
     );
   }
 
@@ -137,7 +131,7 @@ export class Session {
 
   async #request<Value>(signal: AbortSignal, send: (options: RequestOptions) => Promise<Value>): Promise<Value> {
     signal.throwIfAborted();
-    // The SDK never takes its listener off a signal, and tells the server the reason.
+    // The SDK tells the server a signal's reason, which is not for it to know.
     const own = new AbortController();
     const cancel = (): void => {
       // The server may be hung. The next use finds out, by asking for its list.
@@ -150,7 +144,7 @@ export class Session {
       return await send({ signal: own.signal, timeout: NEVER_MS });
     } catch (thrown) {
       signal.throwIfAborted();
-      const fault = thrown instanceof McpError && thrown.data instanceof Fault ? thrown.data : thrown;
+      const fault = thrown instanceof ProtocolError && thrown.data instanceof Fault ? thrown.data : thrown;
       if (fault instanceof Expired) this.#isRetired = true;
       const { crash } = this.#transport;
       throw crash ? new Fault(crash) : fault;

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { startMock } from 'rookery/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { calling, echo, failure, gate, holding } from '../support/fleet.js';
@@ -12,7 +11,7 @@ async function connect(script, args = [], onElicit?) {
   const mock = await startMock({ script });
   onTestFinished(() => mock.close());
   const client = new Client({ name: 'test', version: '1' }, { capabilities: onElicit ? { elicitation: {} } : {} });
-  if (onElicit) client.setRequestHandler(ElicitRequestSchema, onElicit);
+  if (onElicit) client.setRequestHandler('elicitation/create', onElicit);
   const command = ['dist/cli.js', 'mcp', '--base-url', mock.baseUrl, '--model', 'm', ...args];
   await client.connect(new StdioClientTransport({ command: process.execPath, args: command }));
   onTestFinished(() => client.close());
@@ -21,7 +20,7 @@ async function connect(script, args = [], onElicit?) {
     client,
     mock,
     names,
-    call: (name, given, options?) => client.callTool({ name, arguments: given }, undefined, options),
+    call: (name, given, options?) => client.callTool({ name, arguments: given }, options),
   };
 }
 
@@ -73,4 +72,15 @@ test.each([
 
 test('it ends when its input does', async () => {
   expect(await runNode(['dist/cli.js', 'mcp', '--mock'])).toMatchObject({ status: 0, stdout: '' });
+});
+
+const serveLines = (...messages) =>
+  runNode(['dist/cli.js', 'mcp', '--mock'], {
+    input: messages.map((message) => `${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`).join(''),
+  });
+
+test('a call that came before the end of its input is answered', async () => {
+  const { status, stdout } = await serveLines({ id: 1, method: 'tools/call', params: { name: 'ask_default', arguments: { message: 'Hi' } } });
+  expect(status).toBe(0);
+  expect(JSON.parse(stdout.trim().split('\n').at(-1)).result.structuredContent.finishReason).toBe('stop');
 });

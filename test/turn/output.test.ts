@@ -24,6 +24,17 @@ describe('without tools', () => {
     expect((await runtime.agent({ id: 'a' }).run('go', { output: schema })).output).toEqual([1, 2]);
   });
 
+  test.each([
+    [{ $schema: 'http://json-schema.org/draft-04/schema#', minimum: 1, exclusiveMinimum: true }, 1, 2],
+    [{ $schema: 'http://json-schema.org/draft-06/schema#', exclusiveMinimum: 1 }, 1, 2],
+    [{ items: { $schema: 'http://json-schema.org/draft-07/schema#', type: 'number' } }, ['1'], [1]],
+    [{ items: [{ type: 'number' }], additionalItems: false }, [1, 2], [1]],
+    [{ prefixItems: [{ type: 'number' }], items: false }, [1, 2], [1]],
+  ])('a JSON Schema of any draft is checked: %j', async (schema, wrong, right) => {
+    const { runtime } = await startFleet({ script: [JSON.stringify(wrong), JSON.stringify(right)] });
+    expect((await runtime.agent({ id: 'a' }).run('go', { output: schema })).output).toEqual(right);
+  });
+
   test('a bad answer is sent back with what is wrong, and the reader is told to discard it', async () => {
     const { runtime, mock } = await startFleet({ script: ['Sure!', '{"label":"other"}', good] });
     const events = await collect(runtime.agent({ id: 'a' }).turn('go', { output }));

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import type { JSONRPCMessage } from '@modelcontextprotocol/client';
 import { endsWithin } from '../../protocol/waits.js';
 import { killTree } from '../../tools/child-processes.js';
 import { faultReply, Refused, TooLarge } from '../faults.js';

@@ -1,4 +1,4 @@
-import type { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import type { Server } from '@modelcontextprotocol/server';
 import type { Approval, Decision } from '../../index.js';
 import { spelledOut } from '../../protocol/printable.js';
 

@@ -1,11 +1,4 @@
-import { Server } from '@modelcontextprotocol/sdk/server/index.js';
-import {
-  CallToolRequestSchema,
-  type CallToolResult,
-  ErrorCode,
-  ListToolsRequestSchema,
-  McpError,
-} from '@modelcontextprotocol/sdk/types.js';
+import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from '@modelcontextprotocol/server';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Approval, Operation, OperationCall, Outcome, Runtime } from '../../index.js';
 import { failureOf } from '../../operations/failure.js';
@@ -55,24 +48,23 @@ export function mcpServerFor(runtime: Runtime, exposure: Exposure): Server {
     ({ name, effect }) => name !== 'approval.decide' && (exposure === 'all' || exposure === effect),
   );
 
-  server.setRequestHandler(ListToolsRequestSchema, async ({ params }, { signal }) => {
+  server.setRequestHandler('tools/list', async ({ params }, { mcpReq: { signal } }) => {
     const page = await list.call({ after: params?.cursor, limit: AGENTS_A_PAGE }, { runtime, signal });
     const { agents, next } = page as { agents: { id: string }[]; next?: string };
     const tools = agents.flatMap(({ id }) => runtime.getAgent(id) ?? []).map(agentTool);
     return { tools: params?.cursor ? tools : [...tools, ...offered.map(operationTool)], nextCursor: next };
   });
 
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+  server.setRequestHandler('tools/call', async ({ params }, { mcpReq: { signal, notify } }) => {
     const { name, arguments: given = {}, _meta: { progressToken } = {} } = params;
     const operation = offered.find((each) => toolNameOf(each) === name);
-    if (!operation && !name.startsWith(ASK)) throw new McpError(ErrorCode.InvalidParams, `There is no tool '${name}'.`);
+    if (!operation && !name.startsWith(ASK))
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool '${name}'.`);
     // Progress is what keeps a client waiting for a long turn.
     let progress = 0;
     const report = () =>
       progressToken !== undefined &&
-      sendNotification({ method: 'notifications/progress', params: { progressToken, progress: ++progress } }).catch(
-        ignore,
-      );
+      notify({ method: 'notifications/progress', params: { progressToken, progress: ++progress } }).catch(ignore);
     const reporter = setInterval(report, PROGRESS_EVERY_MS);
     try {
       const call = { runtime, signal };

@@ -1,5 +1,5 @@
 import { type Context, createContext, runInContext } from 'node:vm';
-import type { Validator } from '@cfworker/json-schema';
+import type { SchemaDraft, Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
@@ -105,7 +105,7 @@ function checkSatisfiable(where: string, schema: JsonSchema, root = schema): voi
 }
 
 /** These can make a check take quadratic or exponential time, on the thread that runs the whole fleet. */
-const MAY_NOT_END = /"(pattern|patternProperties|\$ref|\$recursiveRef|uniqueItems)":|"format":"url"/;
+const MAY_NOT_END = /"(pattern|patternProperties|\$ref|\$(recursive|dynamic)Ref|uniqueItems)":|"format":"url"/;
 const LONGEST_CHECK_MS = 2000;
 let timer: Context | undefined;
 
@@ -134,7 +134,7 @@ function fromJsonSchema(where: string, schema: JsonSchema, shown: JsonSchema | u
   return {
     json: shown ?? json,
     async validate(value) {
-      validator ??= new (await import('@cfworker/json-schema')).Validator(json, draftOf(json), false);
+      validator ??= await validatorOf(text);
       const check = validator.validate.bind(validator, value);
       const { valid, errors } = isTimed ? withinTime(check) : check();
       if (valid) return { value };
@@ -143,9 +143,16 @@ function fromJsonSchema(where: string, schema: JsonSchema, shown: JsonSchema | u
   };
 }
 
-function draftOf({ $schema }: JsonSchema): '4' | '2020-12' {
-  // Only draft 4 gives a keyword, `exclusiveMinimum`, another meaning.
-  return String($schema).includes('draft-04') ? '4' : '2020-12';
+/** Schemas often mix drafts, or name one that the validator would refuse. So the keywords choose, where they can. */
+async function validatorOf(text: string): Promise<Validator> {
+  const { Validator } = await import('@cfworker/json-schema');
+  const schema = JSON.parse(text, (key, value) => (key === '$schema' && typeof value === 'string' ? undefined : value));
+  return new Validator(schema, { defaultDraft: draftOf(text), shortCircuit: false });
+}
+
+function draftOf(text: string): SchemaDraft {
+  if (/"exclusiveM(in|ax)imum":(true|false)/.test(text)) return '4';
+  return /"(additionalItems|\$recursiveRef)":/.test(text) ? '2019-09' : '2020-12';
 }
 
 function rejection(problems: [path: string, message: string][]): Verdict {
