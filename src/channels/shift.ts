@@ -1,6 +1,6 @@
-import { deferred, ignore } from '../protocol/deferred.js';
 import { RookeryError } from '../protocol/errors.js';
 import { inMiB } from '../protocol/limits.js';
+import { ignore } from '../protocol/rejections.js';
 import { endsWithin } from '../protocol/waits.js';
 import { warn } from '../protocol/warn.js';
 import type { Lease } from '../store/leases.js';
@@ -45,7 +45,7 @@ export class Shift {
   readonly #pending = new Map<string, Promise<boolean>>();
   /** By chat, the end of the work on its latest message. A chat with none is not here. */
   readonly #chats = new Map<string, Promise<void>>();
-  readonly #canSend = deferred();
+  readonly #canSend = Promise.withResolvers<void>();
   #pendingSize = 0;
   #nextPlace = 0;
   #purgedBefore = 0;

@@ -41,8 +41,8 @@ interface BatchCommandOptions extends ModelOptions {
 }
 
 /**
- * V8 doubles its young generation for as long as a process works, to over 100 MiB on Node 24, though a batch keeps
- * nothing. The command owns its process, so it can stop that. The library leaves a host's flags alone.
+ * V8 doubles its young generation for as long as a process works, though a batch keeps nothing.
+ * The command owns its process, so it can stop that. The library leaves a host's flags alone.
  */
 const STEADY_HEAP = '--semi-space-growth-factor=1 --min-semi-space-size=4';
 

@@ -102,5 +102,5 @@ function keyFor(baseUrl: string, { apiKeyEnv }: ModelOptions): string | undefine
 }
 
 function originOf(url = ''): string | undefined {
-  return URL.canParse(url) ? new URL(url).origin : undefined;
+  return URL.parse(url)?.origin;
 }

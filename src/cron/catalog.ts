@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import { ignore } from '../protocol/deferred.js';
 import { KeyedSequence } from '../protocol/keyed-sequence.js';
+import { ignore } from '../protocol/rejections.js';
 import type { ChangeLog } from '../store/change-log.js';
 import { forEachJob, inSlices } from './bulk.js';
 import { type Job, planOf, type Run, type Task } from './job.js';
@@ -139,7 +139,7 @@ export class Catalog {
     }
     if (job) {
       this.#jobs.set(name, corrected(job, old));
-      this.#namesByAgent.set(job.agent, (this.#namesByAgent.get(job.agent) ?? new Set<string>()).add(name));
+      this.#namesByAgent.getOrInsert(job.agent, new Set()).add(name);
     } else {
       this.#jobs.delete(name);
     }

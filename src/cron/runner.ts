@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { deferred } from '../protocol/deferred.js';
 import { RookeryError } from '../protocol/errors.js';
 import { clip } from '../protocol/text.js';
 import { endsWithin } from '../protocol/waits.js';
@@ -124,7 +123,7 @@ export class Runner {
 
   async #alone<Result>(name: string, work: (lease: Lease | undefined) => Promise<Result>): Promise<Result | 'busy'> {
     if (this.#running.has(name) || this.#host.closing.aborted) return 'busy';
-    const ended = deferred();
+    const ended = Promise.withResolvers<void>();
     this.#running.set(name, ended.promise);
     let lease: Lease | undefined;
     try {

@@ -59,9 +59,9 @@ export class Catalogs {
   of(server: McpServer, listed: ListedTool[], previous: Catalog | undefined): Catalog {
     const key = JSON.stringify(listed);
     if (previous?.key === key) return previous;
-    const recent = this.#recent.get(server) ?? new LRUCache({ max: LISTS_KEPT });
+    const recent = this.#recent.getOrInsertComputed(server, () => new LRUCache({ max: LISTS_KEPT }));
     const catalog = recent.get(key) ?? this.#build(server, listed, key);
-    this.#recent.set(server, recent.set(key, catalog));
+    recent.set(key, catalog);
     return catalog;
   }
 

@@ -43,7 +43,7 @@ function looksRandom(value: string): boolean {
 }
 
 function passwordIn(value: string): string {
-  return URL.canParse(value) ? new URL(value).password : '';
+  return URL.parse(value)?.password ?? '';
 }
 
 /** Takes what the host gave a server back out of that server's words. */

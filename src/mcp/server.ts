@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { refusePlainHttp } from '../access/plain-http.js';
 import { LIMITS } from '../protocol/limits.js';
 import { is, optionChecker, type Rules, required, rule } from '../protocol/options.js';
+import { isPlainUrl } from '../protocol/plain-url.js';
 import { hasCredentials } from './secrets.js';
 
 export interface McpOptions {
@@ -148,13 +149,7 @@ export const STDIO_RULES: Rules<McpStdioOptions> = {
 
 export const HTTP_SERVER_RULES: Rules<McpHttpOptions> = {
   ...COMMON_RULES,
-  url: required(
-    rule("an http:// or https:// URL with no user or password, which go in 'headers'", (value) => {
-      if (typeof value !== 'string' || !URL.canParse(value)) return false;
-      const { protocol, username, password } = new URL(value);
-      return /^https?:$/.test(protocol) && !username && !password;
-    }),
-  ),
+  url: required(rule("an http:// or https:// URL with no user or password, which go in 'headers'", isPlainUrl.test)),
   headers: rule(
     `${isHeaders.expected}, or a function that gives one`,
     (value) => typeof value === 'function' || isHeaders.test(value),

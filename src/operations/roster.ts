@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { type Agent, type AgentSettings, type ModuleHost, RookeryError, type Runtime } from '../index.js';
-import { ignore } from '../protocol/deferred.js';
 import { messageOf } from '../protocol/errors.js';
 import { KeyedSequence } from '../protocol/keyed-sequence.js';
 import { invalidOption } from '../protocol/options.js';
 import { pause } from '../protocol/pause.js';
+import { ignore } from '../protocol/rejections.js';
 import { warn } from '../protocol/warn.js';
 import { type AgentChoices, type AgentSpec, CHOICE_RULES, type Offer, settingsOf } from './agent-spec.js';
 import { StoredSpecs } from './stored-specs.js';

@@ -1,6 +1,6 @@
 import type { Turn } from '../index.js';
-import { ignore } from '../protocol/deferred.js';
 import { invalidOption } from '../protocol/options.js';
+import { ignore } from '../protocol/rejections.js';
 
 /** The turns that `turn.start` began, until they end. A caller's key is a turn's id, so sessions can share one. */
 export class StartedTurns {
@@ -9,9 +9,9 @@ export class StartedTurns {
   /** A repeat only waits for the first, which stays the one to steer. */
   add(agentId: string, turn: Turn): void {
     const key = `${agentId}/${turn.id}`;
-    const turns = this.#bySession.get(key) ?? new Map<string, Turn>();
+    const turns = this.#bySession.getOrInsert(key, new Map());
     if (turns.has(turn.sessionId)) return;
-    this.#bySession.set(key, turns.set(turn.sessionId, turn));
+    turns.set(turn.sessionId, turn);
     void turn.outcome.catch(ignore).then(() => {
       turns.delete(turn.sessionId);
       if (turns.size === 0) this.#bySession.delete(key);

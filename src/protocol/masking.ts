@@ -17,7 +17,7 @@ export function masker(secrets: readonly string[]): (text: string) => string {
     .filter((form) => form !== '')
     .sort((a, b) => b.length - a.length)
     .map((form) => {
-      const literal = form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+      const literal = RegExp.escape(form);
       return form.length < SHORTEST_CREDENTIAL ? `(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])` : literal;
     });
   if (patterns.length === 0) return (text) => text;

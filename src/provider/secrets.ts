@@ -17,8 +17,8 @@ function secretsOf({ baseUrl, proxyUrl, headers, query }: Address, key: string |
   // A server may quote "Bearer abc" without its scheme.
   for (const value of Object.values(headers ?? {})) values.push(value, value.replace(/^\w+ +/, ''));
   for (const text of [baseUrl, proxyUrl]) {
-    if (!text || !URL.canParse(text)) continue;
-    const url = new URL(text);
+    const url = URL.parse(text ?? '');
+    if (!url) continue;
     values.push(...url.searchParams.values(), percentDecode(url.username), percentDecode(url.password));
     if (url.username || url.password) values.push(basicCredentials(url));
   }

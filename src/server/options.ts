@@ -46,7 +46,7 @@ const isHostName = rule(
 
 const isOrigin = rule(
   `an origin with no path, such as 'https://app.example.com'`,
-  (origin) => typeof origin === 'string' && URL.canParse(origin) && new URL(origin).origin === origin,
+  (origin) => typeof origin === 'string' && URL.parse(origin)?.origin === origin,
   STRING,
 );
 

@@ -1,4 +1,3 @@
-import { deferred } from '../protocol/deferred.js';
 import { SSE_KEEP_ALIVE } from '../protocol/sse.js';
 import { mergeDelta } from '../protocol/turn.js';
 import type { Reply } from './reply.js';
@@ -11,7 +10,7 @@ import { KEEP_ALIVE_MS, SseStream } from './sse-stream.js';
 export class ProgressStream<Event extends object> {
   readonly #reply: Reply;
   readonly #toFrame: (event: Event) => string;
-  readonly #response = deferred<Response>();
+  readonly #response = Promise.withResolvers<Response>();
   readonly #opener = setTimeout(() => this.#open().write(SSE_KEEP_ALIVE), KEEP_ALIVE_MS);
   #stream: SseStream | undefined;
   #held: Event[] = [];

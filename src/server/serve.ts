@@ -3,7 +3,6 @@ import { createServer, type Server as HttpServer, type ServerResponse } from 'no
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { ModuleHost, Runtime } from '../index.js';
-import { deferred } from '../protocol/deferred.js';
 import { messageOf } from '../protocol/errors.js';
 import { invalidOption, is, optionChecker } from '../protocol/options.js';
 import { endsWithin } from '../protocol/waits.js';
@@ -33,8 +32,8 @@ class Listener {
   readonly #http: HttpServer;
   /** Every response but the endless ones of `/events`. */
   readonly #inFlight = new Set<ServerResponse>();
-  readonly #drained = deferred();
-  readonly #closed = deferred();
+  readonly #drained = Promise.withResolvers<void>();
+  readonly #closed = Promise.withResolvers<void>();
 
   constructor(host: ModuleHost, app: App) {
     this.#app = app;

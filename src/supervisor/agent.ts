@@ -1,5 +1,5 @@
 import type { Access, Tier } from '../access/access.js';
-import { quietRejection } from '../protocol/deferred.js';
+import { quietRejection } from '../protocol/rejections.js';
 import type { AgentSettings } from './agent-options.js';
 import { Approvals } from './approvals/approvals.js';
 import type { MessageInput } from './content.js';

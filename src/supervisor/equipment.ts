@@ -1,5 +1,4 @@
 import type { Equipment, Holder } from '../protocol/builtin.js';
-import { deferred } from '../protocol/deferred.js';
 import { asRookeryError, type RookeryError } from '../protocol/errors.js';
 import type { Errand, TurnJob } from './mail/turn-job.js';
 import type { Supply } from './modules/module.js';
@@ -92,7 +91,7 @@ async function assemble(job: TurnJob, signal: AbortSignal): Promise<Kit> {
 /** Gathers a turn's prompt and tools from its agent's subsystems, and leaves out what its policy forbids. */
 export function equip(job: TurnJob): Errand<Kit> {
   const controller = new AbortController();
-  const { promise, resolve, reject } = deferred<Kit>();
+  const { promise, resolve, reject } = Promise.withResolvers<Kit>();
   assemble(job, controller.signal).then(resolve, (thrown) =>
     reject(asRookeryError(thrown, 'INTERNAL', 'The turn could not get its tools')),
   );

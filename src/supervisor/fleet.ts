@@ -1,7 +1,7 @@
-import { deferred, ignore } from '../protocol/deferred.js';
 import { RookeryError } from '../protocol/errors.js';
 import { checkAgentId } from '../protocol/ids.js';
 import { invalidOption } from '../protocol/options.js';
+import { ignore } from '../protocol/rejections.js';
 import type { Store } from '../protocol/store.js';
 import { Agent } from './agent.js';
 import { AgentLoader } from './agent-loader.js';
@@ -154,7 +154,7 @@ export class Fleet {
     this.checkOpen();
     checkAgentId(id);
     const agent = this.registry.get(id);
-    const stopped = deferred();
+    const stopped = Promise.withResolvers<void>();
     const removed = this.registry.remove(
       id,
       () => stopped.promise.then(() => this.#tearDown(id, agent, purge)),

@@ -7,12 +7,6 @@ interface Session {
   updatedAt: number;
 }
 
-function mapAt<Value>(maps: Map<string, Map<string, Value>>, key: string): Map<string, Value> {
-  const map = maps.get(key) ?? new Map<string, Value>();
-  maps.set(key, map);
-  return map;
-}
-
 function pageOf<Value>(map: Map<string, Value> | undefined, { after, limit }: Page): [string, Value][] {
   return [...(map ?? [])]
     .filter(([key]) => after === undefined || key > after)
@@ -34,7 +28,7 @@ export class MemoryStore implements Store {
     if (records.length === 0) return true;
     for (const record of records) stored.records.push(record);
     stored.updatedAt = now;
-    mapAt(this.#sessions, agent).set(session, stored);
+    this.#sessions.getOrInsert(agent, new Map()).set(session, stored);
     return true;
   }
 
@@ -76,7 +70,7 @@ export class MemoryStore implements Store {
   }
 
   async putRecord(owner: string, collection: string, key: string, value: string): Promise<void> {
-    mapAt(mapAt(this.#records, owner), collection).set(key, value);
+    this.#records.getOrInsert(owner, new Map()).getOrInsert(collection, new Map()).set(key, value);
   }
 
   async deleteRecord(owner: string, collection: string, key: string): Promise<boolean> {

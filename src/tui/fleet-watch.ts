@@ -95,9 +95,7 @@ export class FleetWatch implements Disposable {
   }
 
   #park(approval: Approval): void {
-    const key = sessionKey(approval);
-    const ofSession = this.#approvals.get(key) ?? new Map();
-    this.#approvals.set(key, ofSession.set(approval.id, { approval, since: Date.now() }));
+    this.#approvals.getOrInsert(sessionKey(approval), new Map()).set(approval.id, { approval, since: Date.now() });
     this.approvalCount++;
   }
 

@@ -80,7 +80,11 @@ const serveLines = (...messages) =>
   });
 
 test('a call that came before the end of its input is answered', async () => {
-  const { status, stdout } = await serveLines({ id: 1, method: 'tools/call', params: { name: 'ask_default', arguments: { message: 'Hi' } } });
+  const { status, stdout } = await serveLines({
+    id: 1,
+    method: 'tools/call',
+    params: { name: 'ask_default', arguments: { message: 'Hi' } },
+  });
   expect(status).toBe(0);
   expect(JSON.parse(stdout.trim().split('\n').at(-1)).result.structuredContent.finishReason).toBe('stop');
 });

@@ -1,10 +1,10 @@
 import { refusePlainHttp } from '../../access/plain-http.js';
-import { ignore } from '../../protocol/deferred.js';
 import { messageOf } from '../../protocol/errors.js';
 import { about, is, optionChecker, type Rules, required, rule } from '../../protocol/options.js';
+import { isPlainUrl } from '../../protocol/plain-url.js';
+import { ignore } from '../../protocol/rejections.js';
 import type { Channel, ChannelHost } from '../channel.js';
 import { retry } from '../retry.js';
-import { isPlainUrl } from '../url.js';
 import type { BotApi } from './bot-api.js';
 import { addressOf, messageIn } from './updates.js';
 

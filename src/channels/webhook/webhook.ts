@@ -1,7 +1,7 @@
 import type { Webhook } from 'standardwebhooks';
 import { about, invalidOption, is, optionChecker, type Rules, required, rule } from '../../protocol/options.js';
+import { isPlainUrl } from '../../protocol/plain-url.js';
 import type { Channel, ChannelHost } from '../channel.js';
-import { isPlainUrl } from '../url.js';
 import type { Listener } from './listener.js';
 import { postReply } from './replies.js';
 import { answerRequest, unavailable } from './requests.js';

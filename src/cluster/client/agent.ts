@@ -1,4 +1,4 @@
-import { quietRejection } from '../../protocol/deferred.js';
+import { quietRejection } from '../../protocol/rejections.js';
 import { warn } from '../../protocol/warn.js';
 import type { MessageInput } from '../../supervisor/content.js';
 import type { Schema } from '../../supervisor/tools/schema.js';

@@ -1,7 +1,7 @@
-import { ignore } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
 import { checkAgentId, checkSessionId, isAgentId, isSessionId } from '../../protocol/ids.js';
 import { is, optionChecker, required } from '../../protocol/options.js';
+import { ignore } from '../../protocol/rejections.js';
 import { Connection } from '../queue/connection.js';
 import { coded } from '../queue/redis.js';
 import { ClusterAgent } from './agent.js';

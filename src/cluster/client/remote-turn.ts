@@ -1,6 +1,6 @@
-import { deferred, ignore } from '../../protocol/deferred.js';
 import { asRookeryError, fromErrorData, RookeryError, toErrorData, withDetails } from '../../protocol/errors.js';
 import { invalidOption, is } from '../../protocol/options.js';
+import { ignore } from '../../protocol/rejections.js';
 import { noUsage, type Usage } from '../../protocol/usage.js';
 import { callGuarded } from '../../protocol/warn.js';
 import { checkMessageSize } from '../../supervisor/content.js';
@@ -25,8 +25,8 @@ export class RemoteTurn {
   readonly head: Head;
   /** Absent for a turn that was found by its id. */
   readonly submission: Submission | undefined;
-  readonly accepted = deferred();
-  readonly outcome = deferred<Outcome>();
+  readonly accepted = Promise.withResolvers<void>();
+  readonly outcome = Promise.withResolvers<Outcome>();
   stream: EventStream | undefined;
   /** Nobody waits here for its outcome. */
   isTold = false;

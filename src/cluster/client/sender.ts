@@ -1,5 +1,5 @@
-import { ignore } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
+import { ignore } from '../../protocol/rejections.js';
 import type { Connection } from '../queue/connection.js';
 import type { ClientLimits } from './options.js';
 import type { RemoteTurn } from './remote-turn.js';

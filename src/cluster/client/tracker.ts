@@ -1,5 +1,5 @@
-import { ignore } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
+import { ignore } from '../../protocol/rejections.js';
 import { endsWithin } from '../../protocol/waits.js';
 import { warn } from '../../protocol/warn.js';
 import type { Connection } from '../queue/connection.js';

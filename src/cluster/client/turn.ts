@@ -1,4 +1,4 @@
-import { ignore } from '../../protocol/deferred.js';
+import { ignore } from '../../protocol/rejections.js';
 import { cancelled } from '../../supervisor/mail/abort-watch.js';
 import type { ResponseOptions } from '../../supervisor/response/options.js';
 import { ReadableTurn } from '../../supervisor/turn.js';

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
-import { deferred } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
 import { endsWithin } from '../../protocol/waits.js';
 import { warn } from '../../protocol/warn.js';
@@ -66,7 +65,7 @@ export class Link {
   /** Waits for as long as Redis is down or refuses, as a full one does. It rejects only if the link is closed. */
   run<Reply>(script: ScriptName, input: object): Promise<Reply> {
     if (this.#isClosed) return Promise.reject(closed());
-    const { promise, resolve, reject } = deferred<Reply>();
+    const { promise, resolve, reject } = Promise.withResolvers<Reply>();
     this.#unanswered.set(promise, reject);
     void this.#insist(script, JSON.stringify(input)).then((reply) => {
       this.#unanswered.delete(promise);

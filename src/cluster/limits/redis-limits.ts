@@ -1,5 +1,5 @@
-import { deferred, ignore } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
+import { ignore } from '../../protocol/rejections.js';
 import { endsWithin } from '../../protocol/waits.js';
 import type { Amount } from '../../supervisor/traffic/budget.js';
 import { HEADROOM, type RateLimit } from '../../supervisor/traffic/lane.js';
@@ -52,7 +52,7 @@ export class RedisLimits implements SharedLimits {
 
   pass(name: string, limit: RateLimit, waiting: () => readonly number[]): Promise<readonly Pass[]> {
     const lane = `lane:${name}`;
-    const { promise, resolve, reject } = deferred<readonly Pass[]>();
+    const { promise, resolve, reject } = Promise.withResolvers<readonly Pass[]>();
     const terms = {
       lane,
       requestRate: rateOf(limit.requestsPerMinute),
@@ -81,7 +81,7 @@ export class RedisLimits implements SharedLimits {
   }
 
   reserve(claim: () => SharedClaim, signal: AbortSignal): Promise<Hold | Shortfall> {
-    const { promise, resolve, reject } = deferred<Hold | Shortfall>();
+    const { promise, resolve, reject } = Promise.withResolvers<Hold | Shortfall>();
     const id = String(++this.#lastId);
     const names = claim().budgets.map(({ agentId }) => budgetOf(agentId));
     const attempt = async (waitingAt?: string): Promise<Blocked | undefined> => {

@@ -1,5 +1,3 @@
-import { deferred } from '../../protocol/deferred.js';
-
 export interface Blocked {
   limit: string;
   /** Given if the node now has a place in that limit's line in Redis. */
@@ -53,14 +51,14 @@ export class WaitingRoom {
   }
 
   async #serve(limit: string, waiters: Set<Waiter>): Promise<void> {
-    let woken = deferred();
+    let woken = Promise.withResolvers<void>();
     let hasPlace = false;
     this.#benches.set(limit, { waiters, wake: () => woken.resolve() });
     for (const waiter of waiters) {
       let blocked: Blocked | undefined;
       do {
         // Made first, since the call can overtake the answer.
-        woken = deferred();
+        woken = Promise.withResolvers<void>();
         blocked = await waiter.attempt(limit);
         hasPlace = blocked?.limit === limit;
         if (!hasPlace) break;

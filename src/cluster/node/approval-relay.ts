@@ -1,4 +1,4 @@
-import { ignore } from '../../protocol/deferred.js';
+import { ignore } from '../../protocol/rejections.js';
 import { warn } from '../../protocol/warn.js';
 import type { Approval } from '../../supervisor/approvals/approval.js';
 import type { EventBus } from '../../supervisor/event-bus.js';

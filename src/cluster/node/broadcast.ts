@@ -1,4 +1,4 @@
-import { ignore } from '../../protocol/deferred.js';
+import { ignore } from '../../protocol/rejections.js';
 import { mergeDelta } from '../../protocol/turn.js';
 import type { TurnEvent } from '../../supervisor/turn-options.js';
 import type { Connection } from '../queue/connection.js';

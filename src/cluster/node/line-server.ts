@@ -1,6 +1,6 @@
-import { ignore } from '../../protocol/deferred.js';
 import type { ErrorData } from '../../protocol/errors.js';
 import { pause } from '../../protocol/pause.js';
+import { ignore } from '../../protocol/rejections.js';
 import { warn } from '../../protocol/warn.js';
 import type { Result } from '../queue/messages.js';
 import { type Claim, Delivery, type Site } from './delivery.js';

@@ -1,5 +1,5 @@
 import type { Job, Worker } from 'bullmq';
-import { ignore } from '../../protocol/deferred.js';
+import { ignore } from '../../protocol/rejections.js';
 import { endsWithin } from '../../protocol/waits.js';
 import { warn } from '../../protocol/warn.js';
 import type { ModuleHost } from '../../supervisor/modules/module.js';

@@ -1,5 +1,5 @@
-import { ignore } from '../../protocol/deferred.js';
 import { asRookeryError, toErrorData } from '../../protocol/errors.js';
+import { ignore } from '../../protocol/rejections.js';
 import type { Agent } from '../../supervisor/agent.js';
 import type { Turn } from '../../supervisor/turn.js';
 import type { Connection } from '../queue/connection.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { ignore } from '../../protocol/deferred.js';
+import { ignore } from '../../protocol/rejections.js';
 import type { QueueOptions } from '../options.js';
 import { coded, connectPair, importQueuePeers, keepSubscribed, runScript, warnOfOutages } from './redis.js';
 import { SCRIPTS, type ScriptName } from './scripts.js';

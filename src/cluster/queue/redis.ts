@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
-import { ignore } from '../../protocol/deferred.js';
 import { asRookeryError, messageOf, RookeryError } from '../../protocol/errors.js';
 import { importPeer } from '../../protocol/peer.js';
+import { ignore } from '../../protocol/rejections.js';
 import { warn } from '../../protocol/warn.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;

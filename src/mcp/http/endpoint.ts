@@ -44,7 +44,7 @@ export class Endpoint {
       } = response;
       if (statusCode !== 307 && statusCode !== 308) return response;
       response.destroy();
-      const next = URL.canParse(location, url.href) ? new URL(location, url) : undefined;
+      const next = URL.parse(location, url);
       if (next?.origin !== url.origin) throw new Refused('it redirects to another origin', statusCode);
       if (redirects === MAX_REDIRECTS) throw new Refused('it redirects too many times', statusCode);
       url = next;

@@ -28,9 +28,8 @@ export class Ranking<Ref> {
   /** Notes memories, newest first, that have all of these terms. */
   add(terms: readonly string[], refs: readonly Ref[]): void {
     for (const ref of refs) {
-      const known = this.#found.get(ref) ?? new Set();
+      const known = this.#found.getOrInsertComputed(ref, () => new Set());
       for (const term of terms) known.add(term);
-      this.#found.set(ref, known);
     }
   }
 

@@ -2,8 +2,8 @@ import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from '@
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Approval, Operation, OperationCall, Outcome, Runtime } from '../../index.js';
 import { failureOf } from '../../operations/failure.js';
-import { ignore } from '../../protocol/deferred.js';
 import { invalidOption, isObject } from '../../protocol/options.js';
+import { ignore } from '../../protocol/rejections.js';
 import { askClient } from './approvals.js';
 import { ASK, ASK_PARAMETERS, agentTool, operationTool, toolNameOf } from './tools.js';
 

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { deferred } from '../../protocol/deferred.js';
 import { nestsTooDeeply } from '../../protocol/options.js';
 import { warn } from '../../protocol/warn.js';
 import type { EventBus } from '../event-bus.js';
@@ -45,7 +44,7 @@ export class ApprovalDesk {
     const id = randomUUID();
     const { approvalTimeoutMs } = principal.request.options.access ?? job.settings.access;
     const expiresAt = Date.now() + approvalTimeoutMs;
-    const outcome = deferred<string | undefined>();
+    const outcome = Promise.withResolvers<string | undefined>();
     const parked: Parked = {
       tool,
       key,
@@ -72,7 +71,7 @@ export class ApprovalDesk {
     const onAbort = (): void => void parked.settle('deny', 'turn-ended');
     const timer = setTimeout(() => parked.settle('deny', 'timeout'), approvalTimeoutMs);
     signal.addEventListener('abort', onAbort);
-    this.#parked.set(agent, (this.#parked.get(agent) ?? new Map()).set(id, parked));
+    this.#parked.getOrInsert(agent, new Map()).set(id, parked);
 
     if (this.#isClosed) void parked.settle('deny', 'close');
     else {
@@ -99,8 +98,7 @@ export class ApprovalDesk {
     const decided = parked.settle(decision, 'host');
     if (decision === 'always') {
       const { tool, key } = parked;
-      const approved = this.#alwaysApproved.get(agent) ?? new WeakMap();
-      this.#alwaysApproved.set(agent, approved.set(tool, (approved.get(tool) ?? new Set()).add(key)));
+      this.#alwaysApproved.getOrInsert(agent, new WeakMap()).getOrInsert(tool, new Set()).add(key);
       for (const other of ofAgent.values())
         if (other.tool === tool && other.key === key) void other.settle('approve', 'host');
     }

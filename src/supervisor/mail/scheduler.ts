@@ -1,4 +1,3 @@
-import { type Deferred, deferred } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
 import { Queue } from '../../protocol/linked-queue.js';
 import type { AgentRecord } from '../registry.js';
@@ -22,11 +21,11 @@ export class Scheduler {
   #activeBytes = 0;
   #waitingBytes = 0;
   #isAdmitting = false;
-  #idle: Deferred<void> | undefined;
+  #idle: PromiseWithResolvers<void> | undefined;
   readonly #limits: FleetLimits;
   readonly #mailboxes = new Set<Mailbox>();
   /** Parked turns that can go on, in the order they asked. */
-  readonly #resuming = new Map<Mail, Deferred<void>>();
+  readonly #resuming = new Map<Mail, PromiseWithResolvers<void>>();
   readonly #round = new Queue<Mailbox>();
 
   constructor(limits: FleetLimits) {
@@ -81,7 +80,7 @@ export class Scheduler {
   /** Resolves when a parked turn has a slot again, which is ahead of any new turn, or has ended. */
   resume(turn: Mail): Promise<void> | undefined {
     if (!turn.isParked) return undefined;
-    const resumed = this.#resuming.get(turn) ?? deferred();
+    const resumed = this.#resuming.get(turn) ?? Promise.withResolvers<void>();
     this.#resuming.set(turn, resumed);
     this.admit();
     return resumed.promise;
@@ -108,7 +107,7 @@ export class Scheduler {
   /** Resolves when the agent has no mail left. The caller makes sure that it gets no more. */
   stopAgent({ mailbox }: AgentRecord, reason: RookeryError): Promise<void> {
     if (!mailbox) return Promise.resolve();
-    const emptied = deferred();
+    const emptied = Promise.withResolvers<void>();
     mailbox.onEmpty = emptied.resolve;
     this.#stop([mailbox], reason);
     return emptied.promise;
@@ -119,7 +118,7 @@ export class Scheduler {
   }
 
   idle(): Promise<void> {
-    this.#idle ??= deferred();
+    this.#idle ??= Promise.withResolvers<void>();
     this.#checkIdle();
     return this.#idle.promise;
   }

@@ -1,4 +1,3 @@
-import { deferred } from '../../protocol/deferred.js';
 import type { RookeryError } from '../../protocol/errors.js';
 import type { AgentRecord } from '../registry.js';
 import { Mail } from './mail.js';
@@ -10,7 +9,7 @@ export type Edit<Result> = (signal: AbortSignal) => Promise<Result>;
 /** A change that the host makes to a session. It takes its place among that session's turns. */
 export class SessionEdit<Result> extends Mail {
   readonly needsSlot = false;
-  readonly outcome = deferred<Result>();
+  readonly outcome = Promise.withResolvers<Result>();
   readonly #scheduler: Scheduler;
   readonly #edit: Edit<Result>;
   readonly #stop = new AbortController();

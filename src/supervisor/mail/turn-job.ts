@@ -1,11 +1,11 @@
 import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import type { AttemptReport } from '../../protocol/attempt.js';
-import { deferred, ignore } from '../../protocol/deferred.js';
 import { fromErrorData, RookeryError, toErrorData, withDetails } from '../../protocol/errors.js';
 import type { Carried, Topic } from '../../protocol/link.js';
 import { invalidOption, is } from '../../protocol/options.js';
 import type { Claim } from '../../protocol/record.js';
+import { ignore } from '../../protocol/rejections.js';
 import type { ShardEvent, Step, TurnOrder, TurnReport } from '../../protocol/turn.js';
 import { addUsage, noUsage, type Usage } from '../../protocol/usage.js';
 import { callGuarded } from '../../protocol/warn.js';
@@ -45,7 +45,7 @@ const NONE: readonly never[] = [];
 export class TurnJob extends Mail implements Job {
   readonly needsSlot = true;
   readonly id: string;
-  readonly outcome = deferred<Outcome>();
+  readonly outcome = Promise.withResolvers<Outcome>();
   readonly fleet: Fleet;
   readonly request: TurnRequest;
   /** Set for a turn that another turn sent. */

@@ -1,5 +1,5 @@
-import { ignore } from '../../protocol/deferred.js';
 import { asRookeryError } from '../../protocol/errors.js';
+import { ignore } from '../../protocol/rejections.js';
 import { type OpenWorkspace, openWorkspace } from '../workspace/open.js';
 import { Workspace } from '../workspace/workspace.js';
 import type { Module } from './module.js';

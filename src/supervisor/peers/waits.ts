@@ -7,11 +7,8 @@ export class Waits {
   readonly #waiters = new Map<AgentRecord, Map<string, Set<TurnJob>>>();
 
   add(waiter: TurnJob, awaited: TurnJob): void {
-    const sessions = this.#waiters.get(waiter.agent) ?? new Map<string, Set<TurnJob>>();
-    this.#waiters.set(
-      waiter.agent,
-      sessions.set(waiter.sessionId, (sessions.get(waiter.sessionId) ?? new Set()).add(awaited)),
-    );
+    const sessions = this.#waiters.getOrInsert(waiter.agent, new Map());
+    sessions.getOrInsert(waiter.sessionId, new Set()).add(awaited);
   }
 
   delete(waiter: TurnJob, awaited: TurnJob): void {

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { deferred } from '../../protocol/deferred.js';
 import type { Deadlines } from '../../protocol/endpoint.js';
 import { messageOf, type RookeryError, toErrorData } from '../../protocol/errors.js';
 import { inMiB, LIMITS } from '../../protocol/limits.js';
@@ -65,7 +64,7 @@ type OnDelta = (kind: 'text' | 'reasoning', text: string) => void;
 
 /** One call of a host's own model, held to the deadlines and limits of any other. */
 export class CustomCall {
-  readonly #result = deferred<ModelReply | HostModelFailure>();
+  readonly #result = Promise.withResolvers<ModelReply | HostModelFailure>();
   readonly #controller = new AbortController();
   readonly #deadlines: Deadlines;
   readonly #onDelta: OnDelta;

@@ -3,9 +3,9 @@ import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { type Remote, transfer, wrap } from 'comlink';
 import type { Piscina } from 'piscina';
 import { comlinkEndpoint } from '../../protocol/comlink.js';
-import { deferred, ignore } from '../../protocol/deferred.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { ShardControl, ShardPorts } from '../../protocol/link.js';
+import { ignore } from '../../protocol/rejections.js';
 import { workerFile } from '../../protocol/worker-file.js';
 import type { OpenWorkspace } from '../workspace/open.js';
 
@@ -53,7 +53,7 @@ export class ShardThread {
     this.#control = wrap<ShardControl>(comlinkEndpoint(control.port1));
     control.port1.unref();
 
-    const started = deferred();
+    const started = Promise.withResolvers<void>();
     const start = (): void => {
       this.#start(workspace, { mail: mail.port2, control: control.port2 }).then(started.resolve, (thrown) =>
         this.end(messageOf(thrown)),

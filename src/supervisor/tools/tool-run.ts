@@ -1,5 +1,4 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { deferred } from '../../protocol/deferred.js';
 import { messageOf, RookeryError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Questions } from '../../protocol/link.js';
@@ -58,7 +57,7 @@ export class ToolRun implements Errand<ToolResult> {
   /** The tool has sent a turn, and may be waiting for it. If every slot's tool did so, none could ever start. */
   lendSlot(): void {
     if (this.#isOver || this.#loan) return;
-    const { promise, resolve } = deferred();
+    const { promise, resolve } = Promise.withResolvers<void>();
     this.#loan = { end: resolve, repaid: this.job.parkedFor(promise) };
   }
 

@@ -1,6 +1,6 @@
-import { ignore } from '../../protocol/deferred.js';
 import type { JsonSchema } from '../../protocol/model.js';
 import { invalidOption, is, optionChecker, required, rule } from '../../protocol/options.js';
+import { ignore } from '../../protocol/rejections.js';
 import type { Effect } from '../../protocol/tool.js';
 import type { MessageInput } from '../content.js';
 import { askPeer } from '../peers/messaging.js';

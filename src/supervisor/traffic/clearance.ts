@@ -1,5 +1,4 @@
 import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
-import { deferred } from '../../protocol/deferred.js';
 import { RookeryError } from '../../protocol/errors.js';
 import type { Provider } from '../providers/provider.js';
 import type { Ledger } from './budget.js';
@@ -24,7 +23,7 @@ export class Clearance implements Ticket {
   previous: Ticket | undefined;
   next: Ticket | undefined;
   isDecided = false;
-  readonly #decision = deferred<Permit>();
+  readonly #decision = Promise.withResolvers<Permit>();
   readonly #reservation: Reservation | undefined;
   readonly #sharedReservation: SharedReservation | undefined;
   #lane: Lane | undefined;

@@ -1,5 +1,4 @@
 import type { AttemptReport, Permit, PermitRequest } from '../../protocol/attempt.js';
-import { deferred } from '../../protocol/deferred.js';
 import type { RookeryError } from '../../protocol/errors.js';
 import type { Questions } from '../../protocol/link.js';
 import type { TurnJob } from '../mail/turn-job.js';
@@ -31,7 +30,7 @@ export class TurnTraffic {
     const job = this.#job;
     const provider = job.providerAt(index);
     const line = provider.rateLimit === false ? undefined : job.fleet.lanes.open(provider, model).line;
-    const { promise, resolve, reject } = deferred();
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
     const timer = setTimeout(resolve, ms);
     line?.count(job.size, 1);
     const over = promise.finally(() => {

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { ignore } from '../../protocol/deferred.js';
 import { type Claim, decodeRecord, type TranscriptRecord } from '../../protocol/record.js';
+import { ignore } from '../../protocol/rejections.js';
 import type { Store } from '../../protocol/store.js';
 
 /** A keyed record for each replica that has had a turn open for longer than a beat. */
