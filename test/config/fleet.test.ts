@@ -196,7 +196,7 @@ test.each([
 });
 
 test(`the published schema takes the manual's examples, and refuses mistakes`, () => {
-  const validator = new Validator(JSON.parse(readFileSync('dist/config.schema.json', 'utf8')), '7');
+  const validator = new Validator(JSON.parse(readFileSync('dist/config.schema.json', 'utf8')), { defaultDraft: '7' });
   const pages = ['configuration', 'server', 'modules', 'cron', 'channels', 'memory', 'search', 'managed'];
   const examples = pages.flatMap((page) => [
     ...readFileSync(`docs/${page}.md`, 'utf8').matchAll(/```yaml\n(.*?)```/gs),
