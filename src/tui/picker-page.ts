@@ -1,5 +1,5 @@
 import { count } from '../protocol/figures.js';
-import { asPasted, asTyped } from './draft.js';
+import { asPasted, asTyped, withCursor } from './draft.js';
 import type { Page } from './page.js';
 import { Selection } from './selection.js';
 import { dim, inline, spread } from './text.js';
@@ -48,7 +48,11 @@ export class PickerPage implements Page {
       spread(inline(id), id === search && !isListed ? unlisted : detailOf(id), Math.min(room, 97)),
     );
     const note = this.#ids ? `  None yet. Type an id to ${unlisted}.` : '  Loading…';
-    return [...this.#input.render(width), dim('─'.repeat(width)), ...(list.length > 0 ? list : [dim(note)])];
+    return [
+      ...this.#input.render(width).map(withCursor),
+      dim('─'.repeat(width)),
+      ...(list.length > 0 ? list : [dim(note)]),
+    ];
   }
 
   press(key: string): void {

@@ -3,5 +3,5 @@ export { Editor, type EditorTheme } from '@earendil-works/pi-tui/dist/components
 export { Input } from '@earendil-works/pi-tui/dist/components/input.js';
 export { parseKey } from '@earendil-works/pi-tui/dist/keys.js';
 export { StdinBuffer } from '@earendil-works/pi-tui/dist/stdin-buffer.js';
-export type { TUI } from '@earendil-works/pi-tui/dist/tui.js';
+export { FAKE_CURSOR_END, FAKE_CURSOR_START, type TUI } from '@earendil-works/pi-tui/dist/tui.js';
 export { truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui/dist/utils.js';
