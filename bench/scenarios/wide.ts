@@ -12,15 +12,15 @@ import { CASES } from '../wide/cases.ts';
 import type { Model } from '../wide/model.ts';
 import { type Way, waysInto } from '../wide/ways.ts';
 
-/** The median of up to fifteen runs, after one that warms up. */
-async function timeMs(work: () => Promise<unknown>, quick: boolean): Promise<number> {
+/** The median of up to fifteen samples, after a run that warms up. A sample is the mean of `runs` in a row. */
+async function timeMs(work: () => Promise<unknown>, runs: number, quick: boolean): Promise<number> {
   await work();
   const isOver = deadline(quick ? 0 : 500);
   const times: number[] = [];
   while (times.length < (quick ? 1 : 3) || (times.length < 15 && !isOver())) {
     const start = performance.now();
-    await work();
-    times.push(performance.now() - start);
+    for (let run = 0; run < runs; run++) await work();
+    times.push((performance.now() - start) / runs);
   }
   return median(times);
 }
@@ -48,11 +48,15 @@ export const run: Scenario = async ({ quick }) => {
     for (const [wayName, way] of Object.entries(ways)) {
       if ((needs === 'speed' && way.isSlow) || (needs === 'operations' && !way.call)) continue;
       const runtime = wayName === 'cluster' ? node : local;
-      const timeOf = async (size: number) =>
-        timeMs(await prepare(quick ? Math.ceil(size / 20) : size, way, runtime, model), quick);
+      const timeOf = async (size: number, runs = 1) => {
+        const work = await prepare(quick ? Math.ceil(size / 20) : size, way, runtime, model);
+        return timeMs(work, runs, quick);
+      };
       // The large goes first, so that the small is not timed on colder code.
       const largeMs = await timeOf(small * 10);
-      rows.push({ case: name, way: wayName, small, smallMs: await timeOf(small), largeMs });
+      // The median of single short runs would leave out the collections and checkpoints that they cause.
+      const smallMs = await timeOf(small, way.isSlow || quick ? 1 : 10);
+      rows.push({ case: name, way: wayName, small, smallMs, largeMs });
     }
   }
   child.disconnect();
