@@ -34,8 +34,10 @@ export class RetryPolicy {
       return 0;
     }
     if (kind !== 'transient' && kind !== 'rate-limit') return undefined;
-    if (this.#retries >= this.#provider.maxRetries || retryAfterMs > LONGEST_COOL_DOWN_MS) return undefined;
+    const { maxRetries } = this.#provider;
+    if (maxRetries === 0 || retryAfterMs > LONGEST_COOL_DOWN_MS) return undefined;
     if (kind === 'rate-limit' && wasProbing && this.#probes++ < MAX_PROBES) return 0;
+    if (this.#retries >= maxRetries) return undefined;
     const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** this.#retries++, LONGEST_BACKOFF_MS);
     // After a 429 the next attempt needs a permit, and waits out the cool-down that the whole fleet shares.
     if (kind === 'rate-limit' && this.#provider.throttling !== 'never') return 0;

@@ -99,6 +99,13 @@ describe('with no limit configured', () => {
     expect(mock.stats().refused).toBeLessThan(200);
   });
 
+  test('a request that is refused many times running is answered, if others were just taken', async () => {
+    const { runtime } = await startFleet({ script: [tooMany(1), 'first', ...many(7, () => tooMany(1)), 'second'] });
+    const agent = runtime.agent({ id: 'a' });
+    expect((await agent.run('hi')).reply).toBe('first');
+    expect((await agent.run('hi')).reply).toBe('second');
+  });
+
   test('a limit on concurrency is found too', async () => {
     let [open, refused] = [0, 0];
     const script = async () => {

@@ -16,6 +16,8 @@ const LONGEST_DOUBLING_MS = 4000;
 const FIRST_COOL_DOWN_MS = 200;
 const LONGEST_GUESSED_COOL_DOWN_MS = 30_000;
 const LONGEST_WAIT_WITH_FALLBACK_MS = 5000;
+/** A few refusals running are chance, if the endpoint answered a request this lately. */
+const LATELY_MS = 5000;
 /** Well past the minute that a limit's window lasts. */
 const LONGEST_SHUT_MS = 120_000;
 
@@ -27,6 +29,7 @@ export interface Departure {
   /** How many had gone before it in its epoch. */
   position: number;
   at: number;
+  rate: number;
 }
 
 /**
@@ -49,6 +52,7 @@ export class Congestion {
   #epoch = 0;
   #epochStart: number;
   #lastOpenAt: number;
+  #lastAcceptedAt = -Infinity;
   #sent = 0;
   #lastSentAt = 0;
   #refusals = 1;
@@ -68,8 +72,8 @@ export class Congestion {
   }
 
   /** Whether the endpoint is taking requests, so that a refusal is only the price of finding its limit. */
-  get isFlowing(): boolean {
-    return this.#shutEpochs === 0 && this.#epoch > 0;
+  isFlowing(now: number): boolean {
+    return (this.#shutEpochs === 0 && this.#epoch > 0) || now - this.#lastAcceptedAt < LATELY_MS;
   }
 
   /** Whether a request that would have to wait is better failed, so that it can fall back if it has somewhere to go. */
@@ -97,10 +101,11 @@ export class Congestion {
       const doublings = Math.min(1 / (REQUESTS_A_DOUBLING * this.#refusals), sinceMs / (doublingMs + 1));
       this.#gain = Math.min(this.#gain * 2 ** doublings, HIGHEST_GAIN);
     }
-    return { epoch: this.#epoch, inFlight, position: this.#sent++, at: now };
+    return { epoch: this.#epoch, inFlight, position: this.#sent++, at: now, rate: pacer.rate };
   }
 
-  noteAccepted(departure: Departure | undefined): void {
+  noteAccepted(now: number, departure: Departure | undefined): void {
+    this.#lastAcceptedAt = now;
     if (departure?.epoch === this.#epoch) this.#shutEpochs = 0;
   }
 
@@ -114,8 +119,10 @@ export class Congestion {
     this.#coolUntil = Math.max(this.#coolUntil, now + this.#coolDownMs + jitterMs);
   }
 
-  #adjust(now: number, { inFlight, position, at }: Departure): void {
+  #adjust(now: number, { inFlight, position, at, rate }: Departure): void {
     const pacer = this.#pacer;
+    // It kept growing while the refusal was on its way back.
+    pacer.rate = Math.min(pacer.rate, rate);
     const wasAtWidth = inFlight >= this.width;
     const isSameWidth = Math.abs(inFlight - this.#lastRefusedAtWidth) <= inFlight / 20;
     this.#lastRefusedAtWidth = inFlight;

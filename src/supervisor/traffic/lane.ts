@@ -57,7 +57,7 @@ export class Lane {
   #timer: NodeJS.Timeout | undefined;
 
   get isFlowing(): boolean {
-    return this.#congestion?.isFlowing ?? false;
+    return this.#congestion?.isFlowing(performance.now()) ?? false;
   }
 
   /** Whether it holds nothing that a new lane would not. */
@@ -101,11 +101,12 @@ export class Lane {
   leave(ticket: Ticket, report: AttemptReport | undefined): void {
     const usage = report?.usage;
     const { tokens } = amountUsed(report);
+    const now = performance.now();
     this.#inFlight--;
-    this.#tokens.amend(tokens - ticket.tokensCharged, performance.now());
+    this.#tokens.amend(tokens - ticket.tokensCharged, now);
     if (usage && !report.failure) {
       this.#outputTokens = 0.9 * (this.#outputTokens ?? usage.outputTokens) + 0.1 * usage.outputTokens;
-      this.#congestion?.noteAccepted(ticket.departure);
+      this.#congestion?.noteAccepted(now, ticket.departure);
     }
     if (report?.failure?.kind === 'rate-limit') this.noteRefusal(report, ticket.departure);
     // After any cool-down has been told, so that no other runtime takes the place first.
