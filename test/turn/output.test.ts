@@ -30,6 +30,22 @@ describe('without tools', () => {
     [{ items: { $schema: 'http://json-schema.org/draft-07/schema#', type: 'number' } }, ['1'], [1]],
     [{ items: [{ type: 'number' }], additionalItems: false }, [1, 2], [1]],
     [{ prefixItems: [{ type: 'number' }], items: false }, [1, 2], [1]],
+    [{ items: [{ type: 'number' }] }, ['1'], [1, 'any']],
+    [{ prefixItems: [{ type: 'number' }], additionalItems: false }, ['1'], [1]],
+    [{ prefixItems: [{ minimum: 0, exclusiveMinimum: true }, { const: 'a' }] }, [1, 'b'], [1, 'a']],
+    [{ maximum: 5, exclusiveMaximum: true }, 5, 4],
+    [{ items: { $ref: '#a' }, definitions: { a: { id: '#a', type: 'number' } } }, ['1'], [1]],
+    [
+      {
+        $schema: 'http://json-schema.org/draft-04/schema#',
+        items: { $ref: '#a', maximum: 0 },
+        not: { id: '#a', type: 'number' },
+      },
+      ['1'],
+      [1],
+    ],
+    [{ $recursiveAnchor: true, type: 'array', items: { $recursiveRef: '#' } }, [1], [[]]],
+    [{ const: { $schema: 'x' } }, {}, { $schema: 'x' }],
   ])('a JSON Schema of any draft is checked: %j', async (schema, wrong, right) => {
     const { runtime } = await startFleet({ script: [JSON.stringify(wrong), JSON.stringify(right)] });
     expect((await runtime.agent({ id: 'a' }).run('go', { output: schema })).output).toEqual(right);

@@ -1,10 +1,11 @@
 import { type Context, createContext, runInContext } from 'node:vm';
-import type { SchemaDraft, Validator } from '@cfworker/json-schema';
+import type { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { JsonSchema } from '../../protocol/model.js';
 import { invalidOption, is, isObject, nestsTooDeeply, rule } from '../../protocol/options.js';
+import { validatorOf } from './json-validator.js';
 
 /** A Standard Schema, such as zod's, or a JSON Schema. */
 export type Schema = StandardSchemaV1 | JsonSchema;
@@ -134,25 +135,13 @@ function fromJsonSchema(where: string, schema: JsonSchema, shown: JsonSchema | u
   return {
     json: shown ?? json,
     async validate(value) {
-      validator ??= await validatorOf(text);
+      validator ??= await validatorOf(json);
       const check = validator.validate.bind(validator, value);
       const { valid, errors } = isTimed ? withinTime(check) : check();
       if (valid) return { value };
       return rejection(errors.map(({ instanceLocation, error }) => [instanceLocation.slice(2), error]));
     },
   };
-}
-
-/** Schemas often mix drafts, or name one that the validator would refuse. So the keywords choose, where they can. */
-async function validatorOf(text: string): Promise<Validator> {
-  const { Validator } = await import('@cfworker/json-schema');
-  const schema = JSON.parse(text, (key, value) => (key === '$schema' && typeof value === 'string' ? undefined : value));
-  return new Validator(schema, { defaultDraft: draftOf(text), shortCircuit: false });
-}
-
-function draftOf(text: string): SchemaDraft {
-  if (/"exclusiveM(in|ax)imum":(true|false)/.test(text)) return '4';
-  return /"(additionalItems|\$recursiveRef)":/.test(text) ? '2019-09' : '2020-12';
 }
 
 function rejection(problems: [path: string, message: string][]): Verdict {
