@@ -27,7 +27,8 @@ export async function mcpCommand(options: FleetOptions & { operations: Exposure 
     transport.onclose = () => reject(new RookeryError('TOO_LARGE', `${limit}. Send less, or use 'rookery serve'.`));
   });
   await server.connect(transport);
-  await Promise.race([ended, closed]);
+  // Input that is still being read would keep the process alive.
+  await Promise.race([ended, closed]).finally(() => process.stdin.destroy());
   await fleet.runtime.close({ drainMs: 1000 });
   await server.close();
 }

@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/client';
@@ -87,4 +89,16 @@ test('a call that came before the end of its input is answered', async () => {
   });
   expect(status).toBe(0);
   expect(JSON.parse(stdout.trim().split('\n').at(-1)).result.structuredContent.finishReason).toBe('stop');
+});
+
+test.each([
+  ['SIGTERM', (child) => child.kill('SIGTERM'), 0],
+  ['a message that is too long', (child) => child.stdin.write('x'.repeat(10 * 2 ** 20 + 1)), 2],
+])('it ends after %s, though its input is open', async (_, provoke, status) => {
+  const child = spawn(process.execPath, ['dist/cli.js', 'mcp', '--mock']);
+  onTestFinished(() => void child.kill('SIGKILL'));
+  child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"ping"}\n');
+  await once(child.stdout, 'data');
+  provoke(child);
+  expect(await once(child, 'exit')).toEqual([status, null]);
 });
