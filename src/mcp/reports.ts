@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Result } from '@modelcontextprotocol/client';
+import { ProtocolError, type Result } from '@modelcontextprotocol/client';
 import { messageOf, RookeryError } from '../protocol/errors.js';
 import { isObject } from '../protocol/options.js';
 import { clip } from '../protocol/text.js';
@@ -19,7 +19,7 @@ function printable(text: string): string {
 
 /** The thrown value itself is never kept as a cause: it may hold arguments or headers. */
 function reasonOf(thrown: unknown, secrets: Secrets): string {
-  const text = messageOf(thrown);
+  const text = thrown instanceof ProtocolError ? `MCP error ${thrown.code}: ${thrown.message}` : messageOf(thrown);
   // A transport has already masked what it quotes.
   return clip(printable(thrown instanceof Fault ? text : secrets.hideAll(text)), MAX_REASON).replace(/\.$/, '');
 }

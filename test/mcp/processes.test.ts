@@ -66,7 +66,7 @@ test('a server gets a few variables and its own, and its credentials stay out of
     ...settings,
   });
   expect(seenEnv).not.toHaveProperty('HOST_SECRET');
-  expect(await call(agent, 's__refuse', { text: 'Bad open-sesame' })).toMatch(/Bad \[redacted\]\.$/);
+  expect(await call(agent, 's__refuse', { text: 'Bad open-sesame' })).toMatch(/-32602: Bad \[redacted\]\.$/);
 });
 
 test('a server that logs without end is not held up', async () => {
