@@ -13,7 +13,7 @@ export interface ChannelInfo extends ChannelCounts {
   kind: string;
   agent: string;
   access: Tier;
-  /** `standby`: another runtime on this store has the channel. */
+  /** `standby`: another runtime on this store has the channel, or it is changing hands. */
   status: 'running' | 'standby' | 'failing' | 'stopped';
   /** Why it is failing. */
   problem?: string | undefined;
@@ -29,6 +29,8 @@ export class BoundChannel {
   readonly #post: Post;
   #shift: Shift | undefined;
   #isStarted = false;
+  /** A shift takes no messages while it loads or stops. */
+  #isServing = false;
   #watching: Promise<void> | undefined;
 
   constructor(name: string, binding: Binding, host: ModuleHost) {
@@ -44,7 +46,7 @@ export class BoundChannel {
     const { name, binding, monitor, host } = this.#post;
     const { channel, agent, access = 'readonly' } = binding;
     const { counts, problem } = monitor;
-    const working = problem ? 'failing' : this.#shift ? 'running' : 'standby';
+    const working = problem ? 'failing' : this.#isServing ? 'running' : 'standby';
     const status = this.#isStarted && !host.closing.aborted ? working : 'stopped';
     const { kind = 'custom' } = channel;
     return { name, kind, agent, access, status, problem, pending: this.#shift?.pending ?? 0, ...counts };
@@ -91,9 +93,11 @@ export class BoundChannel {
     this.#shift = new Shift(this.#post, lease);
     await this.#shift.load();
     await this.#shift.start();
+    this.#isServing = true;
   }
 
   async #endShift(): Promise<void> {
+    this.#isServing = false;
     await this.#shift?.stop();
     this.#shift = undefined;
   }

@@ -46,6 +46,9 @@ test('a runtime that is paused past its lease sends nothing when it wakes, and c
   await one.runtime.idle();
   await eventually(() => one.info().status).toBe('standby');
 
+  // It is not running until it has read its inbox, however long that takes.
+  const listRecords = store.listRecords.bind(store);
+  store.listRecords = (...given) => sleep(100).then(() => listRecords(...given));
   await other.runtime.close();
   await eventually(() => one.info().status).toBe('running');
   expect(await one.channel.say('hold', { id: '1' })).toBe('duplicate');
